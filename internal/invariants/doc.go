@@ -1,0 +1,2 @@
+// Package invariants switches self-checks on under the race detector and the invariants build tag.
+package invariants

@@ -1,0 +1,156 @@
+package memory
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/weirdb/weir/internal/bytesize"
+	"github.com/weirdb/weir/internal/sqlerr"
+)
+
+// headroomShare is the part of the pool that only holders that cannot spill may borrow.
+const headroomShare = 16
+
+// Pool is a worker's memory.
+type Pool struct {
+	capacity int64
+
+	mu sync.Mutex
+	// charged is every minimum plus every loan; guaranteed is the minimums alone.
+	charged, guaranteed int64
+	heapBytes           int64
+	watchHeap           func(int64)
+	holders             map[*Reservation]struct{}
+	waiting             []*ticket
+	pages               pageSource
+}
+
+// NewPool returns a pool of capacity bytes. It takes address space now, and memory only when it is used.
+func NewPool(capacity int64) (*Pool, error) {
+	pages, err := newPageSource(capacity)
+	if err != nil {
+		return nil, sqlerr.New(sqlerr.OutOfMemory, "cannot map a pool of %s: %w", bytesize.Format(capacity), err)
+	}
+	return &Pool{capacity: capacity, holders: map[*Reservation]struct{}{}, pages: pages}, nil
+}
+
+// Close unmaps the pool. If a reservation is still open it names it and unmaps nothing.
+func (p *Pool) Close() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.holders) > 0 || p.charged > 0 {
+		return fmt.Errorf("memory: %d bytes are still reserved (%s)", p.charged, p.largestHolders())
+	}
+	return p.pages.close()
+}
+
+// Capacity returns the pool's size.
+func (p *Pool) Capacity() int64 { return p.capacity }
+
+// Reserved returns the bytes that are guaranteed or lent.
+func (p *Pool) Reserved() int64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.charged
+}
+
+// Lendable returns what spillable holders could borrow now, if all stored data went to disk.
+func (p *Pool) Lendable() int64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	free := p.ceiling(Sort) - p.charged
+	for r := range p.holders {
+		if r.spec.Budget == Stored {
+			free += r.loan()
+		}
+	}
+	return max(free, 0)
+}
+
+// WatchHeap has f called with the Go heap bytes that are charged to the pool, whenever they change.
+// f must not call the pool.
+func (p *Pool) WatchHeap(f func(charged int64)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.watchHeap = f
+}
+
+// Reserve opens a reservation that belongs to no work order, and so has no minimum.
+func (p *Pool) Reserve(spec Spec) *Reservation {
+	spec.Minimum = 0
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.open(spec)
+}
+
+func (p *Pool) open(spec Spec) *Reservation {
+	r := &Reservation{pool: p, spec: spec, pages: map[*byte][]byte{}}
+	p.holders[r] = struct{}{}
+	return r
+}
+
+// ceiling is how far a loan from the budget may take the pool.
+func (p *Pool) ceiling(budget Budget) int64 {
+	if budget == Bundles {
+		return p.capacity
+	}
+	kept := p.capacity / headroomShare
+	if len(p.waiting) > 0 && p.hasRoomFor(p.waiting[0].need) {
+		kept = max(kept, p.waiting[0].need)
+	}
+	return p.capacity - kept
+}
+
+// lenders returns the holders that have a loan and can spill, largest loan first.
+func (p *Pool) lenders(storedOnly bool) []*Reservation {
+	var found []*Reservation
+	for r := range p.holders {
+		if r.spec.Revoke != nil && r.loan() > 0 && (r.spec.Budget == Stored || !storedOnly) {
+			found = append(found, r)
+		}
+	}
+	slices.SortFunc(found, func(a, b *Reservation) int { return cmp.Compare(b.loan(), a.loan()) })
+	return found
+}
+
+// reclaim asks holders, largest first, until shortfall reports nothing missing or all that is missing
+// has been promised. It unlocks the pool around each request.
+func (p *Pool) reclaim(storedOnly bool, shortfall func() int64) {
+	var promised int64
+	for _, holder := range p.lenders(storedOnly) {
+		for holder.loan() > 0 && shortfall() > promised {
+			before := holder.loan()
+			p.mu.Unlock()
+			holder.spec.Revoke()
+			p.mu.Lock()
+			if holder.spec.Budget != Stored {
+				promised += holder.loan()
+				break
+			}
+			if holder.loan() >= before {
+				break
+			}
+		}
+	}
+}
+
+func (p *Pool) largestHolders() string {
+	const listed = 3
+	totals := map[string]int64{}
+	for r := range p.holders {
+		totals[r.spec.Name] += max(r.used, r.spec.Minimum)
+	}
+	var names []string
+	for name := range totals {
+		names = append(names, name)
+	}
+	slices.SortFunc(names, func(a, b string) int { return cmp.Or(cmp.Compare(totals[b], totals[a]), cmp.Compare(a, b)) })
+	names = names[:min(len(names), listed)]
+	for i, name := range names {
+		names[i] = name + " " + bytesize.Format(totals[name])
+	}
+	return strings.Join(names, ", ")
+}

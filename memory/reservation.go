@@ -1,0 +1,235 @@
+package memory
+
+import (
+	"errors"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/weirdb/weir/internal/bytesize"
+	"github.com/weirdb/weir/internal/sqlerr"
+)
+
+// Budget is the part of the carve-up that a reservation counts against.
+type Budget uint8
+
+const (
+	// Bundles are a thread's frames and buffers. They cannot spill.
+	Bundles Budget = iota
+	// Broadcast holds a join's build side that every thread reads whole.
+	Broadcast
+	// Sort holds sorts and hash tables, which spill when they are refused.
+	Sort
+	// Stored is data at rest between phases, which any thread can write to disk at once.
+	Stored
+)
+
+// ErrShort is in the chain of every refusal to lend. A holder that can spill does so and goes on.
+var ErrShort = errors.New("out of memory")
+
+// Spec describes a reservation.
+type Spec struct {
+	Name   string
+	Budget Budget
+	// Minimum is guaranteed for the reservation's whole life.
+	Minimum int64
+	// Revoke asks for borrowed bytes back; nil means that the holder cannot spill. Any goroutine may call
+	// it, also from within Alloc. A Stored holder frees some before it returns. Any other notes the
+	// request and spills at its next step.
+	Revoke func()
+	// OnContention is called when work has to wait for admission. It must not block.
+	OnContention func()
+	// Meter, if set, follows the bytes in use.
+	Meter *Meter
+}
+
+// Meter follows the bytes in use by a group of reservations.
+type Meter struct{ used, peak atomic.Int64 }
+
+// Peak returns the most that was in use at once.
+func (m *Meter) Peak() int64 { return m.peak.Load() }
+
+// A Reservation is one holder's account with the pool. It owns the pages that it allocates.
+type Reservation struct {
+	pool           *Pool // nil in a tally
+	spec           Spec
+	used, heapUsed int64
+	pages          map[*byte][]byte // nil once closed
+}
+
+// Alloc returns contiguous pages of at least n > 0 bytes with arbitrary contents. If the pool is short it
+// first sends stored data to disk, so the caller must hold no lock that a Revoke takes.
+func (r *Reservation) Alloc(n int) ([]byte, error) {
+	size := RoundUp(int64(n))
+	p := r.pool
+	if p == nil {
+		return nil, ErrShort
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err := r.borrow(size, nil); err != nil {
+		return nil, err
+	}
+	page := p.pages.alloc(int(size), p.capacity-p.heapBytes)
+	if page == nil {
+		return nil, r.refusal(size)
+	}
+	r.add(size)
+	r.pages[&page[0]] = page
+	return page, nil
+}
+
+// Free releases what Alloc returned, or any slice that starts where it does. It ignores nil.
+func (r *Reservation) Free(page []byte) {
+	if cap(page) == 0 {
+		return
+	}
+	r.pool.mu.Lock()
+	defer r.pool.mu.Unlock()
+	if whole := r.disown(page); whole != nil {
+		r.pool.pages.free(whole)
+		r.pool.wakeFirst()
+	}
+}
+
+// Give moves a page to another reservation of the same pool. On error nothing has moved.
+// Like Alloc it may send stored data to disk.
+func (r *Reservation) Give(page []byte, to *Reservation) error {
+	r.pool.mu.Lock()
+	defer r.pool.mu.Unlock()
+	if err := to.borrow(int64(cap(page)), r); err != nil {
+		return err
+	}
+	if whole := r.disown(page); whole != nil {
+		to.add(int64(len(whole)))
+		to.pages[&whole[0]] = whole
+	}
+	return nil
+}
+
+// Grow charges n bytes that the caller is about to allocate on the Go heap. It may act as Alloc does.
+func (r *Reservation) Grow(n int64) error {
+	if r.pool == nil {
+		return ErrShort
+	}
+	r.pool.mu.Lock()
+	defer r.pool.mu.Unlock()
+	if err := r.borrow(n, nil); err != nil {
+		return err
+	}
+	r.addHeap(n)
+	r.pool.pages.limitResident(r.pool.capacity - r.pool.heapBytes)
+	return nil
+}
+
+// Shrink undoes Grow.
+func (r *Reservation) Shrink(n int64) {
+	if r.pool == nil {
+		return
+	}
+	r.pool.mu.Lock()
+	defer r.pool.mu.Unlock()
+	r.addHeap(-min(n, r.heapUsed))
+	r.pool.wakeFirst()
+}
+
+// Used returns the bytes allocated or grown.
+func (r *Reservation) Used() int64 {
+	if r.pool == nil {
+		return 0
+	}
+	r.pool.mu.Lock()
+	defer r.pool.mu.Unlock()
+	return r.used
+}
+
+// Close frees every page and gives up the minimum. It may be called again.
+func (r *Reservation) Close() {
+	if r.pool == nil {
+		return
+	}
+	r.pool.mu.Lock()
+	defer r.pool.mu.Unlock()
+	r.close()
+	r.pool.wakeFirst()
+}
+
+func (r *Reservation) close() {
+	if r.pages == nil {
+		return
+	}
+	for _, page := range r.pages {
+		r.pool.pages.free(page)
+	}
+	r.addHeap(-r.heapUsed)
+	r.add(-r.used)
+	r.pool.charged -= r.spec.Minimum
+	r.pool.guaranteed -= r.spec.Minimum
+	r.pages, r.spec.Minimum = nil, 0
+	delete(r.pool.holders, r)
+}
+
+func (r *Reservation) loan() int64 { return r.loanAfter(0) }
+
+func (r *Reservation) loanAfter(n int64) int64 { return max(0, r.used+n-r.spec.Minimum) }
+
+// borrow makes sure that r may grow by n bytes, which come from giver if that is set.
+func (r *Reservation) borrow(n int64, giver *Reservation) error {
+	p := r.pool
+	shortfall := func() int64 {
+		extra := r.loanAfter(n) - r.loan()
+		if giver != nil {
+			extra -= giver.loan() - giver.loanAfter(-n)
+		}
+		if extra <= 0 {
+			return 0
+		}
+		return p.charged + extra - p.ceiling(r.spec.Budget)
+	}
+	// Holders that can spill take only from stored data: that costs one sequential write, whereas
+	// evicting a table in use sends all of its remaining input to disk as well.
+	if n <= p.capacity && shortfall() > 0 {
+		p.reclaim(true, shortfall)
+	}
+	if n <= p.capacity && shortfall() > 0 && r.spec.Budget == Bundles {
+		p.reclaim(false, shortfall)
+	}
+	if shortfall() > 0 || r.pages == nil {
+		return r.refusal(n)
+	}
+	return nil
+}
+
+func (r *Reservation) refusal(n int64) error {
+	p := r.pool
+	works := (p.guaranteed + r.used + n) * headroomShare / (headroomShare - 2)
+	return sqlerr.New(sqlerr.OutOfMemory, "%w: %s needs %s more; the largest holders are %s",
+		ErrShort, r.spec.Name, bytesize.Format(n), p.largestHolders()).
+		WithHint("raise --memory to %s or more", bytesize.Format(LimitFor(max(works, p.capacity+n))))
+}
+
+func (r *Reservation) disown(page []byte) []byte {
+	whole, ok := r.pages[unsafe.SliceData(page)]
+	if !ok && r.pages != nil {
+		panic("memory: " + r.spec.Name + " released a page that it does not own")
+	}
+	delete(r.pages, unsafe.SliceData(page))
+	r.add(-int64(len(whole)))
+	return whole
+}
+
+func (r *Reservation) add(n int64) {
+	r.pool.charged += r.loanAfter(n) - r.loan()
+	r.used += n
+	if m := r.spec.Meter; m != nil {
+		m.peak.Store(max(m.peak.Load(), m.used.Add(n)))
+	}
+}
+
+func (r *Reservation) addHeap(n int64) {
+	r.add(n)
+	r.heapUsed += n
+	r.pool.heapBytes += n
+	if n != 0 && r.pool.watchHeap != nil {
+		r.pool.watchHeap(r.pool.heapBytes)
+	}
+}
