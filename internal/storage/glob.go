@@ -1,0 +1,156 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/weirdb/weir/internal/protocol"
+	"github.com/weirdb/weir/internal/sqlerr"
+)
+
+const (
+	// MaxGlobFiles is the most files that one pattern may match.
+	MaxGlobFiles = 1_000_000
+
+	wildcards    = "*?["
+	anyFolders   = "**"
+	listingBatch = 1024
+)
+
+// Glob implements FS. A path that exists is taken as it stands. Otherwise *, ? and [...] match within
+// a name, and ** matches any number of folders, without following links to them. As in a shell, a
+// wildcard does not match the dot that starts a hidden name.
+func (Local) Glob(ctx context.Context, pattern string) ([]protocol.File, error) {
+	info, err := os.Stat(pattern)
+	if err == nil {
+		if err = requireRegular(info); err == nil {
+			return []protocol.File{describe(pattern, info)}, nil
+		}
+	}
+	if info != nil || !strings.ContainsAny(pattern, wildcards) {
+		return nil, failure("read", pattern, err)
+	}
+	root, parts, err := splitPattern(pattern)
+	if err != nil {
+		return nil, err
+	}
+	g := globber{ctx: ctx, pattern: pattern, found: map[string]protocol.File{}}
+	if err := g.descend(root, parts); err != nil {
+		return nil, err
+	}
+	if len(g.found) == 0 {
+		return nil, sqlerr.New(sqlerr.UndefinedFile, "no file matches %s", pattern)
+	}
+	return slices.SortedFunc(maps.Values(g.found), func(a, b protocol.File) int { return strings.Compare(a.Path, b.Path) }), nil
+}
+
+// splitPattern returns where a pattern starts, and its names in the syntax of path.Match.
+func splitPattern(pattern string) (root string, parts []string, err error) {
+	if strings.HasPrefix(pattern, "/") {
+		root = "/"
+	}
+	for part := range strings.SplitSeq(pattern, "/") {
+		if _, err := path.Match(part, ""); err != nil && strings.ContainsAny(part, wildcards) {
+			return "", nil, sqlerr.New(sqlerr.BadParameter, "%s is neither a file nor a valid pattern", pattern)
+		}
+		repeated := part == anyFolders && len(parts) > 0 && parts[len(parts)-1] == anyFolders
+		if part != "" && !repeated {
+			parts = append(parts, strings.ReplaceAll(part, "[!", "[^"))
+		}
+	}
+	if parts[len(parts)-1] == anyFolders {
+		parts = append(parts, "*")
+	}
+	return root, parts, nil
+}
+
+type globber struct {
+	ctx     context.Context
+	pattern string
+	found   map[string]protocol.File
+}
+
+// descend matches parts under dir, which is empty or ends in a slash.
+func (g *globber) descend(dir string, parts []string) error {
+	part, rest := parts[0], parts[1:]
+	if !strings.ContainsAny(part, wildcards) {
+		return g.enter(dir+part, rest)
+	}
+	if part == anyFolders {
+		if err := g.descend(dir, rest); err != nil {
+			return err
+		}
+	}
+	return g.list(dir, func(entry fs.DirEntry) error {
+		name := entry.Name()
+		matched, _ := path.Match(part, name)
+		switch {
+		case !matched || name[0] == '.' && part[0] != '.':
+			return nil
+		case part != anyFolders:
+			return g.enter(dir+name, rest)
+		case entry.IsDir():
+			return g.descend(dir+name+"/", parts)
+		default:
+			return nil
+		}
+	})
+}
+
+// enter goes on from a name that matched.
+func (g *globber) enter(name string, rest []string) error {
+	if len(rest) > 0 {
+		return g.descend(name+"/", rest)
+	}
+	info, err := os.Stat(name)
+	if err != nil {
+		return unlessAbsent("read", name, err)
+	}
+	if info.Mode().IsRegular() {
+		g.found[name] = describe(name, info)
+	}
+	if len(g.found) > MaxGlobFiles {
+		return sqlerr.New(sqlerr.LimitExceeded, "%s matches more than %d files", g.pattern, MaxGlobFiles)
+	}
+	return nil
+}
+
+// list visits the entries of dir without holding them all. A folder that cannot be read is an
+// error, since leaving its files out would give a wrong answer.
+func (g *globber) list(dir string, visit func(fs.DirEntry) error) error {
+	dir = folderOf(dir)
+	folder, err := os.Open(dir)
+	if err != nil {
+		return unlessAbsent("list", dir, err)
+	}
+	defer func() { _ = folder.Close() }()
+	for g.ctx.Err() == nil {
+		entries, err := folder.ReadDir(listingBatch)
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return failure("list", dir, err)
+		}
+		for _, entry := range entries {
+			if err := visit(entry); err != nil {
+				return err
+			}
+		}
+	}
+	return context.Cause(g.ctx)
+}
+
+func unlessAbsent(verb, name string, err error) error {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return nil
+	}
+	return failure(verb, name, err)
+}
