@@ -1,0 +1,163 @@
+package types
+
+import (
+	"encoding/hex"
+	"math"
+	"strconv"
+)
+
+// AppendValue appends v as PostgreSQL prints it, except that booleans are true and false. A NULL is NULL.
+func AppendValue(dst []byte, t Type, v Value) []byte {
+	if v.Null {
+		return append(dst, "NULL"...)
+	}
+	switch t.Kind {
+	case KindBool:
+		return strconv.AppendBool(dst, v.Bool())
+	case KindInt16, KindInt32, KindInt64:
+		return strconv.AppendInt(dst, v.Int(), 10)
+	case KindFloat32, KindFloat64:
+		return AppendFloat(dst, v.Float(), 8*t.Width())
+	case KindDecimal:
+		return AppendDecimal(dst, v.Bits, int(t.Scale))
+	case KindBytes:
+		return AppendBytea(dst, []byte(v.Text))
+	case KindDate:
+		return AppendDate(dst, int32(v.Int()))
+	case KindTimestamp:
+		return AppendTimestamp(dst, v.Int())
+	case KindTimestampTZ:
+		return AppendTimestampTZ(dst, v.Int())
+	case KindInterval:
+		return AppendSpan(dst, v.Span())
+	default:
+		return append(dst, v.Text...)
+	}
+}
+
+// AppendDecimal appends unscaled digits with scale of them after the point.
+func AppendDecimal(dst []byte, v Int128, scale int) []byte {
+	if v.Hi < 0 {
+		dst, v = append(dst, '-'), v.Neg()
+	}
+	dst = appendMagnitude(dst, v, scale+1)
+	if scale > 0 {
+		point := len(dst) - scale
+		dst = append(dst, 0)
+		copy(dst[point+1:], dst[point:])
+		dst[point] = '.'
+	}
+	return dst
+}
+
+func appendMagnitude(dst []byte, v Int128, width int) []byte {
+	const chunk = 19 // the most digits that always fit in a uint64
+	if v.Hi == 0 {
+		return appendPadded(dst, v.Lo, width)
+	}
+	high, low := v.QuoRem(Pow10(chunk))
+	return appendPadded(appendPadded(dst, high.Abs().Lo, width-chunk), low.Abs().Lo, chunk)
+}
+
+func appendPadded(dst []byte, v uint64, width int) []byte {
+	for n := width - 1; n > 0 && (Int128{Lo: v}).Less(Pow10(n)); n-- {
+		dst = append(dst, '0')
+	}
+	return strconv.AppendUint(dst, v, 10)
+}
+
+func appendPair(dst []byte, separator byte, v int64) []byte {
+	return append(dst, separator, byte('0'+v/10), byte('0'+v%10))
+}
+
+// AppendFloat appends the shortest text that reads back as v, a float of 32 or 64 bits.
+func AppendFloat(dst []byte, v float64, bits int) []byte {
+	least, most := 1e-4, 1e15
+	if bits == 32 {
+		least, most = float64(float32(1e-4)), 1e6
+	}
+	switch size := math.Abs(v); {
+	case math.IsInf(v, 1):
+		return append(dst, "Infinity"...)
+	case math.IsInf(v, -1):
+		return append(dst, "-Infinity"...)
+	case size != 0 && size < least || size >= most:
+		return strconv.AppendFloat(dst, v, 'e', -1, bits)
+	default:
+		return strconv.AppendFloat(dst, v, 'f', -1, bits)
+	}
+}
+
+// AppendDate appends a date such as 1999-01-08.
+func AppendDate(dst []byte, days int32) []byte {
+	dst, era := appendDay(dst, int64(days))
+	return append(dst, era...)
+}
+
+// AppendTimestamp appends a timestamp such as 1999-01-08 04:05:06.5.
+func AppendTimestamp(dst []byte, micros int64) []byte { return appendMoment(dst, micros, "") }
+
+// AppendTimestampTZ appends an instant in UTC, such as 1999-01-08 04:05:06+00.
+func AppendTimestampTZ(dst []byte, micros int64) []byte { return appendMoment(dst, micros, "+00") }
+
+func appendMoment(dst []byte, micros int64, zone string) []byte {
+	days, clock := SplitTimestamp(micros)
+	dst, era := appendDay(dst, days)
+	return append(append(appendClock(append(dst, ' '), uint64(clock)), zone...), era...)
+}
+
+func appendDay(dst []byte, days int64) (text []byte, era string) {
+	year, month, day := Civil(days)
+	if year <= 0 {
+		year, era = 1-year, " BC"
+	}
+	return appendPair(appendPair(appendPadded(dst, uint64(year), 4), '-', month), '-', day), era
+}
+
+func appendClock(dst []byte, micros uint64) []byte {
+	dst = appendPadded(dst, micros/MicrosPerHour, 2)
+	dst = appendPair(dst, ':', int64(micros/MicrosPerMinute%60))
+	dst = appendPair(dst, ':', int64(micros/MicrosPerSecond%60))
+	if fraction := micros % MicrosPerSecond; fraction != 0 {
+		dst = appendPadded(append(dst, '.'), fraction, 6)
+		for dst[len(dst)-1] == '0' {
+			dst = dst[:len(dst)-1]
+		}
+	}
+	return dst
+}
+
+// AppendSpan appends an interval such as 1 year 2 mons 3 days 04:05:06.
+func AppendSpan(dst []byte, s Span) []byte {
+	start, afterNegative := len(dst), false
+	begin := func(v int64) {
+		if len(dst) > start {
+			dst = append(dst, ' ')
+		}
+		if v < 0 {
+			dst = append(dst, '-')
+		} else if afterNegative {
+			dst = append(dst, '+')
+		}
+		afterNegative = v < 0
+	}
+	units := [...]string{" year", " mon", " day"}
+	for i, v := range [...]int64{int64(s.Months / 12), int64(s.Months % 12), int64(s.Days)} {
+		if v == 0 {
+			continue
+		}
+		begin(v)
+		dst = append(strconv.AppendInt(dst, max(v, -v), 10), units[i]...)
+		if v != 1 {
+			dst = append(dst, 's')
+		}
+	}
+	if s.Micros != 0 || len(dst) == start {
+		begin(s.Micros)
+		dst = appendClock(dst, Int128From(s.Micros).Abs().Lo)
+	}
+	return dst
+}
+
+// AppendBytea appends bytes in the hex form, such as \x00ff.
+func AppendBytea(dst, v []byte) []byte { return hex.AppendEncode(append(dst, `\x`...), v) }
