@@ -1,0 +1,127 @@
+package frame
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
+	arrowmemory "github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/weirdb/weir/internal/kernel"
+	"github.com/weirdb/weir/internal/sqlerr"
+	"github.com/weirdb/weir/internal/types"
+)
+
+// ToArrow copies rows from start on into a batch on the Go heap, which outlives the frame. It stops
+// before the strings pass MaxBytes, but takes at least one row, so call it until the rows are used up.
+// The schema comes from ArrowSchema.
+func (f *Frame) ToArrow(schema *arrow.Schema, start int) (arrow.RecordBatch, error) {
+	if err := f.Load(); err != nil {
+		return nil, err
+	}
+	end := f.endOfBatch(start)
+	arrays := make([]arrow.Array, len(f.Columns))
+	for i, v := range f.Columns {
+		values, err := exportValues(v, start, end)
+		if err != nil {
+			return nil, sqlerr.New(sqlerr.OutOfRange, "column %q: %w", schema.Field(i).Name, err)
+		}
+		validity, nulls := exportValidity(v.Valid, start, end)
+		buffers := []*arrowmemory.Buffer{validity}
+		for _, bytes := range values {
+			buffers = append(buffers, arrowmemory.NewBufferBytes(bytes))
+		}
+		arrays[i] = array.MakeFromData(array.NewData(schema.Field(i).Type, end-start, buffers, nil, nulls, 0))
+	}
+	return array.NewRecordBatch(schema, arrays, int64(end-start)), nil
+}
+
+func (f *Frame) endOfBatch(start int) int {
+	var texts []*Vector
+	for _, v := range f.Columns {
+		if v.Type.Physical() == types.PhysView {
+			texts = append(texts, v)
+		}
+	}
+	size := 0
+	for row := start; row < f.Len && len(texts) > 0; row++ {
+		for _, v := range texts {
+			if v.Valid.Has(row) {
+				size += Values[View](v)[row].Len()
+			}
+		}
+		if size > MaxBytes {
+			return max(row, start+1)
+		}
+	}
+	return f.Len
+}
+
+func exportValidity(valid Bitmap, start, end int) (bits *arrowmemory.Buffer, nulls int) {
+	if valid == nil {
+		return nil, 0
+	}
+	n := end - start
+	copied := kernel.Bytes(make([]uint64, wordsFor(n)))
+	bitutil.CopyBitmap(kernel.Bytes(valid), start, n, copied, 0)
+	return arrowmemory.NewBufferBytes(copied), n - bitutil.CountSetBits(copied, 0, n)
+}
+
+// exportValues returns the Arrow buffers that follow the validity.
+func exportValues(v *Vector, start, end int) ([][]byte, error) {
+	switch physical := v.Type.Physical(); {
+	case physical == types.PhysView:
+		return exportStrings(v, start, end), nil
+	case physical == types.PhysSpan:
+		return exportIntervals(v, start, end)
+	case physical == types.PhysUint8:
+		bits := make(Bitmap, wordsFor(end-start))
+		for i, value := range Values[uint8](v)[start:end] {
+			bits[i>>6] |= uint64(value&1) << (i & 63)
+		}
+		return [][]byte{kernel.Bytes(bits)}, nil
+	case physical == types.PhysInt64 && v.Type.Kind == types.KindDecimal:
+		wide := make([]types.Int128, end-start)
+		for i, value := range Values[int64](v)[start:end] {
+			wide[i] = types.Int128From(value)
+		}
+		return [][]byte{kernel.Bytes(wide)}, nil
+	default:
+		source := v.Data()[start*v.Type.Width() : end*v.Type.Width()]
+		aligned := kernel.Bytes(make([]uint64, (len(source)+7)/8))
+		return [][]byte{aligned[:copy(aligned, source)]}, nil
+	}
+}
+
+func exportStrings(v *Vector, start, end int) [][]byte {
+	views := Values[View](v)[start:end]
+	offsets := make([]int32, len(views)+1)
+	for i := range views {
+		offsets[i+1] = offsets[i]
+		if v.Valid.Has(start + i) {
+			offsets[i+1] += int32(views[i].Len())
+		}
+	}
+	data := make([]byte, offsets[len(views)])
+	for i := range views {
+		copy(data[offsets[i]:offsets[i+1]], views[i].Bytes())
+	}
+	return [][]byte{kernel.Bytes(offsets), data}
+}
+
+func exportIntervals(v *Vector, start, end int) ([][]byte, error) {
+	const maxMicros = math.MaxInt64 / 1000
+	intervals := make([]arrow.MonthDayNanoInterval, end-start)
+	for i, span := range Values[types.Span](v)[start:end] {
+		if !v.Valid.Has(start + i) {
+			continue
+		}
+		if span.Micros > maxMicros || span.Micros < -maxMicros {
+			return nil, fmt.Errorf("an interval of %d hours does not fit in Arrow's nanoseconds; cast it to text", span.Micros/3600e6)
+		}
+		intervals[i] = arrow.MonthDayNanoInterval{Months: span.Months, Days: span.Days, Nanoseconds: span.Micros * 1000}
+	}
+	return [][]byte{kernel.Bytes(intervals)}, nil
+}

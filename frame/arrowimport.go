@@ -1,0 +1,187 @@
+package frame
+
+import (
+	"fmt"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
+
+	"github.com/weirdb/weir/internal/sqlerr"
+	"github.com/weirdb/weir/internal/work"
+)
+
+// An arrowReader cuts record batches into frames. Long strings stay where they are, in the batch.
+type arrowReader struct {
+	source  array.RecordReader
+	fields  []arrow.Field
+	convert []importer
+	out     *Frame
+	rows    []int64
+
+	batch arrow.RecordBatch
+	done  int64 // the rows of batch that have been read
+}
+
+// ArrowReader streams source as frames, whose columns are those that ArrowColumns accepted for its schema.
+// It does not release source, and a step blocks for as long as source does.
+func ArrowReader(b *Bundle, source array.RecordReader) work.Processor[*Frame] {
+	r := &arrowReader{source: source, fields: source.Schema().Fields(), out: &Frame{}, rows: Scratch[int64](b, b.rows)}
+	for _, field := range r.fields {
+		t, convert := importerOf(field.Type)
+		r.convert = append(r.convert, convert)
+		r.out.Columns = append(r.out.Columns, NewVector(b, t))
+	}
+	return r
+}
+
+func (r *arrowReader) Next(*work.Turn) (work.Step[*Frame], error) {
+	if r.batch == nil || r.done == r.batch.NumRows() {
+		if !r.source.Next() {
+			if err := r.source.Err(); err != nil {
+				return work.Step[*Frame]{}, sqlerr.New(sqlerr.IO, "cannot read a record batch: %w", err)
+			}
+			return work.Done[*Frame](), nil
+		}
+		r.batch, r.done = r.source.RecordBatch(), 0
+		return work.Pause[*Frame](), r.checkBatch()
+	}
+	rows := r.rows[:min(int64(len(r.rows)), r.batch.NumRows()-r.done)]
+	for c, v := range r.out.Columns {
+		for i := range rows {
+			rows[i] = r.done + int64(i)
+		}
+		if err := importColumn(v, r.batch.Column(c), rows, r.convert[c]); err != nil {
+			return work.Step[*Frame]{}, sqlerr.New(sqlerr.BadData, "column %q: %w", r.fields[c].Name, err)
+		}
+	}
+	r.out.Len = len(rows)
+	r.done += int64(len(rows))
+	return work.Emit(r.out), nil
+}
+
+func (r *arrowReader) Close() { r.batch = nil }
+
+func (r *arrowReader) checkBatch() error {
+	if int(r.batch.NumCols()) != len(r.fields) {
+		return sqlerr.New(sqlerr.TypeMismatch, "a record batch has %d columns, but its reader's schema has %d", r.batch.NumCols(), len(r.fields))
+	}
+	for c, field := range r.fields {
+		if t := r.batch.Column(c).DataType(); !arrow.TypeEqual(t, field.Type) {
+			return sqlerr.New(sqlerr.TypeMismatch, "column %q: a record batch has %s, but its reader's schema has %s", field.Name, t, field.Type)
+		}
+	}
+	return nil
+}
+
+// nullRow stands for a NULL in a list of an array's rows.
+const nullRow = -1
+
+// importColumn makes v the given rows of src. It overwrites rows.
+func importColumn(v *Vector, src arrow.Array, rows []int64, convert importer) error {
+	markNulls(src, rows)
+	for {
+		dictionary, ok := src.(*array.Dictionary)
+		if !ok {
+			break
+		}
+		src = dictionary.Dictionary()
+		if err := lookUp(dictionary, rows, src.Len()); err != nil {
+			return err
+		}
+		markNulls(src, rows)
+	}
+	if err := convert(v, src, rows); err != nil {
+		return err
+	}
+	for i, row := range rows {
+		if row == nullRow {
+			if v.Valid == nil {
+				v.WriteValid()
+			}
+			v.Valid.Clear(i)
+		}
+	}
+	return nil
+}
+
+func markNulls(src arrow.Array, rows []int64) {
+	allNull := src.DataType().ID() == arrow.NULL
+	bits, offset := src.NullBitmapBytes(), src.Data().Offset()
+	if len(bits) == 0 && !allNull {
+		return
+	}
+	for i, row := range rows {
+		if allNull || row != nullRow && !bitutil.BitIsSet(bits, offset+int(row)) {
+			rows[i] = nullRow
+		}
+	}
+}
+
+// lookUp replaces rows of a dictionary array with rows of its values.
+func lookUp(dictionary *array.Dictionary, rows []int64, values int) error {
+	for i, row := range rows {
+		if row == nullRow {
+			continue
+		}
+		index := dictionary.GetValueIndex(int(row))
+		if index < 0 || index >= values {
+			return fmt.Errorf("index %d is outside a dictionary of %d values", index, values)
+		}
+		rows[i] = int64(index)
+	}
+	return nil
+}
+
+// An importer writes the given rows of src to v, with zeros for nullRow.
+type importer func(v *Vector, src arrow.Array, rows []int64) error
+
+// fixedWidth imports values through convert, which reports false for one that the SQL type cannot hold.
+func fixedWidth[From arrow.FixedWidthType, To any](convert func(From) (To, bool)) importer {
+	return func(v *Vector, src arrow.Array, rows []int64) error {
+		in, out := arrow.GetValues[From](src.Data(), 1), Write[To](v, len(rows))
+		clear(out)
+		for i, row := range rows {
+			if row == nullRow {
+				continue
+			}
+			var fits bool
+			if out[i], fits = convert(in[row]); !fits {
+				return fmt.Errorf("the %s value %v is out of range for %s", src.DataType(), in[row], v.Type)
+			}
+		}
+		return nil
+	}
+}
+
+// variableWidth imports strings from an array of type A.
+func variableWidth[A arrow.Array](value func(A, int) []byte) importer {
+	return func(v *Vector, src arrow.Array, rows []int64) error {
+		in, out := src.(A), Write[View](v, len(rows))
+		clear(out)
+		for i, row := range rows {
+			if row == nullRow {
+				continue
+			}
+			bytes := value(in, int(row))
+			if len(bytes) > MaxValueBytes {
+				return fmt.Errorf("a value of %d bytes is too long for %s", len(bytes), v.Type)
+			}
+			out[i] = MakeView(bytes)
+		}
+		return nil
+	}
+}
+
+func importBooleans(v *Vector, src arrow.Array, rows []int64) error {
+	in, out := src.(*array.Boolean), Write[bool](v, len(rows))
+	for i, row := range rows {
+		out[i] = row != nullRow && in.Value(int(row))
+	}
+	return nil
+}
+
+func importNulls(v *Vector, _ arrow.Array, rows []int64) error {
+	clear(Write[View](v, len(rows)))
+	return nil
+}
