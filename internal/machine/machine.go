@@ -8,6 +8,10 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/weirdb/weir/internal/storage"
 )
 
 // fallbackMemory stands in for the RAM of a system without /proc.
@@ -54,4 +58,15 @@ func threadsWithin(root fs.FS, cpus int) int {
 		}
 	}
 	return cpus
+}
+
+// SpillDir returns the default folder for spill files: the system's temporary folder, or /var/tmp
+// if that was not chosen with TMPDIR and is held in memory.
+func SpillDir() string {
+	const onDisk = "/var/tmp"
+	dir := os.TempDir()
+	if os.Getenv("TMPDIR") == "" && storage.IsTmpfs(dir) && !storage.IsTmpfs(onDisk) && unix.Access(onDisk, unix.W_OK) == nil {
+		return onDisk
+	}
+	return dir
 }
