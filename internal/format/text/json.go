@@ -1,0 +1,128 @@
+package text
+
+import (
+	"encoding/hex"
+	"math"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/weirdb/weir/frame"
+	"github.com/weirdb/weir/internal/types"
+)
+
+// jsonLayout writes an object on a line for each row. Numbers keep all their digits; NaN and the
+// infinities, for which JSON has no number, are strings.
+type jsonLayout struct {
+	*output
+	// keys holds what comes before each column's value.
+	keys           [][]byte
+	array, hasRows bool
+}
+
+func newJSON(out *output, columns []types.Column, array bool) layout {
+	j := &jsonLayout{output: out, array: array}
+	columns = slices.Clone(columns)
+	for i := range columns {
+		columns[i].Name = strings.ToValidUTF8(columns[i].Name, string(utf8.RuneError))
+	}
+	opening := `"`
+	for _, name := range types.UniqueNames(columns) {
+		j.keys = append(j.keys, append(escapeJSON([]byte(opening), []byte(name)), `":`...))
+		opening = `,"`
+	}
+	return j
+}
+
+func (j *jsonLayout) begin() {
+	if j.array {
+		j.char('[')
+	}
+}
+
+func (j *jsonLayout) rows(f *frame.Frame) {
+	for row := 0; row < f.Len && j.err == nil; row++ {
+		if j.array {
+			if j.hasRows {
+				j.char(',')
+			}
+			j.char('\n')
+		}
+		j.hasRows = true
+		j.char('{')
+		for i, v := range f.Columns {
+			j.escaped(j.keys[i], verbatim)
+			j.value(v, row)
+		}
+		j.char('}')
+		if !j.array {
+			j.char('\n')
+		}
+	}
+}
+
+func (j *jsonLayout) end() {
+	if j.array {
+		if j.hasRows {
+			j.char('\n')
+		}
+		j.literal("]\n")
+	}
+}
+
+func (j *jsonLayout) value(v *frame.Vector, row int) {
+	switch {
+	case !v.Valid.Has(row):
+		j.literal("null")
+		return
+	case isBare(v, row):
+		j.buf = appendScalar(j.buf, v, row)
+		return
+	}
+	j.char('"')
+	switch {
+	case v.Type == types.Bytes:
+		j.literal(`\` + hexPrefix)
+		j.escaped(stringAt(v, row), hex.AppendEncode)
+	case isString(v.Type):
+		j.escaped(stringAt(v, row), escapeJSON)
+	default:
+		j.buf = appendScalar(j.buf, v, row)
+	}
+	j.char('"')
+}
+
+// isBare reports whether a value's text form is JSON as it stands.
+func isBare(v *frame.Vector, row int) bool {
+	if v.Type.IsFloat() {
+		return math.Abs(v.Value(row).Float()) <= math.MaxFloat64
+	}
+	return v.Type.IsNumeric() || v.Type == types.Bool
+}
+
+// escapeJSON writes U+FFFD for each byte that is not UTF-8.
+func escapeJSON(dst, src []byte) []byte {
+	start := 0
+	for i := 0; i < len(src); {
+		b := src[i]
+		if b >= ' ' && b < utf8.RuneSelf && b != '"' && b != '\\' {
+			i++
+			continue
+		}
+		r, size := utf8.DecodeRune(src[i:])
+		if size == 1 {
+			dst = appendEscape(append(dst, src[start:i]...), r)
+			start = i + 1
+		}
+		i += size
+	}
+	return append(dst, src[start:]...)
+}
+
+// appendEscape appends JSON's escape for a character of the basic plane.
+func appendEscape(dst []byte, r rune) []byte {
+	if i := strings.IndexRune("\"\\\n\r\t", r); i >= 0 {
+		return append(dst, '\\', `"\nrt`[i])
+	}
+	return hex.AppendEncode(append(dst, `\u`...), []byte{byte(r >> 8), byte(r)})
+}
