@@ -65,10 +65,15 @@ func (p *Pool) Admit(ctx context.Context, need Need) (*Grant, error) {
 	}()
 	for ctx.Err() == nil {
 		if p.waiting[0] == t {
+			idle := p.guaranteed == 0
 			if p.makeRoom(t.need) {
 				p.charged += t.need
 				p.guaranteed += t.need
 				return &Grant{pool: p, unassigned: t.need}, nil
+			}
+			if idle && p.guaranteed == 0 {
+				return nil, sqlerr.New(sqlerr.OutOfMemory, "stored rows fill the memory and could not be spilled (%s)", p.largestHolders()).
+					WithHint("check --spill-dir and --spill-limit, or raise --memory")
 			}
 			p.announceContention()
 		}

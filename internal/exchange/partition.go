@@ -1,0 +1,87 @@
+package exchange
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/weirdb/weir/internal/row"
+	"github.com/weirdb/weir/internal/spill"
+	"github.com/weirdb/weir/memory"
+)
+
+// An entry is a block in memory or, if block is nil, at offset in the store's file.
+type entry struct {
+	block      row.Block
+	offset     int64
+	size, rows uint32
+}
+
+func (e entry) bytes() int64 { return memory.RoundUp(int64(e.size)) }
+
+// A partition's lock is held during its own I/O, and never during another's.
+type partition struct {
+	store    *Store
+	resident atomic.Int64
+
+	mu          sync.Mutex
+	entries     []entry
+	rows, bytes int64
+	// The first onDisk entries are known not to be in memory.
+	onDisk int
+	// The file's range from readStart to readEnd has been read for the last time.
+	readStart, readEnd int64
+}
+
+func (p *partition) push(e entry) {
+	p.entries = append(p.entries, e)
+	p.count(e, 1)
+}
+
+func (p *partition) count(e entry, sign int64) {
+	p.rows += sign * int64(e.rows)
+	p.bytes += sign * e.bytes()
+	p.store.listed.Add(sign)
+	if e.block != nil {
+		p.resident.Add(sign * e.bytes())
+	}
+}
+
+// shift forgets the first entry. Its disk space is given back together with that of its neighbours.
+func (p *partition) shift() {
+	e := p.entries[0]
+	p.entries[0] = entry{}
+	p.entries, p.onDisk = p.entries[1:], max(0, p.onDisk-1)
+	p.count(e, -1)
+	if e.block == nil {
+		if e.offset != p.readEnd {
+			p.discardRead()
+			p.readStart = e.offset
+		}
+		p.readEnd = e.offset + spill.Footprint(int(e.size))
+	}
+	if len(p.entries) == 0 || p.readEnd-p.readStart >= spillStep {
+		p.discardRead()
+	}
+}
+
+func (p *partition) discardRead() {
+	p.store.file.Discard(p.readStart, p.readEnd-p.readStart)
+	p.readStart = p.readEnd
+}
+
+func (p *partition) spill() {
+	for written := int64(0); p.onDisk < len(p.entries) && written < spillStep; p.onDisk++ {
+		e := &p.entries[p.onDisk]
+		if e.block == nil {
+			continue
+		}
+		offset, err := p.store.write(e.block)
+		if err != nil {
+			return
+		}
+		p.store.memory.Free(e.block)
+		p.resident.Add(-e.bytes())
+		e.block, e.offset = nil, offset
+		written += e.bytes()
+	}
+}

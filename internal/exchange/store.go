@@ -1,0 +1,259 @@
+// Package exchange carries rows from one stage to the next, as blocks of package row.
+// A Store joins phases, and may go wholly to disk. A Queue joins the stages of one phase, and is bounded.
+package exchange
+
+import (
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"github.com/weirdb/weir/internal/row"
+	"github.com/weirdb/weir/internal/spill"
+	"github.com/weirdb/weir/memory"
+)
+
+const (
+	// spillStep is the most that one request to spill writes, so that no caller is held up for long.
+	spillStep = 8 << 20
+	// The list of a store's blocks stays on the Go heap. It is charged to the pool in steps.
+	indexBytesPerBlock = 96
+	indexStep          = 2048
+)
+
+// Space is where stores keep their blocks.
+type Space struct {
+	Pool *memory.Pool
+	Disk *spill.Dir
+}
+
+// Account says whom a store's memory and spilled bytes are counted against. Meter and Spilled may be nil.
+type Account struct {
+	Name    string
+	Meter   *memory.Meter
+	Spilled *atomic.Int64
+}
+
+// A Store is partitions of blocks at rest, each first in, first out. It borrows memory while the pool
+// has some, and writes blocks to disk when the pool asks. It is safe for concurrent use.
+type Store struct {
+	Layout *row.Layout
+
+	space   Space
+	account Account
+	memory  *memory.Reservation
+	index   *memory.Reservation
+	file    *spill.File
+	// listed counts the blocks in all partitions, charged those that the index has paid for.
+	listed, charged atomic.Int64
+
+	mu         sync.Mutex
+	partitions []*partition
+}
+
+// Size describes what a partition holds.
+type Size struct {
+	Blocks int
+	Rows   int64
+	// Bytes is the memory that its blocks take once loaded.
+	Bytes int64
+}
+
+// NewStore returns a store with the given number of partitions.
+func (s Space) NewStore(layout *row.Layout, partitions int, account Account) *Store {
+	return s.newStore(layout, partitions, account, s.Pool.Reserve, 0)
+}
+
+func (s Space) newStore(layout *row.Layout, partitions int, account Account,
+	reserve func(memory.Spec) *memory.Reservation, minimum int64,
+) *Store {
+	store := &Store{Layout: layout, space: s, account: account, file: s.Disk.NewFile()}
+	for range partitions {
+		store.AddPartition()
+	}
+	store.index = reserve(memory.Spec{Name: account.Name, Budget: memory.Bundles})
+	store.memory = reserve(memory.Spec{
+		Name: account.Name, Budget: memory.Stored, Minimum: minimum, Revoke: store.spillSome, Meter: account.Meter,
+	})
+	return store
+}
+
+// Space returns where the store lives.
+func (s *Store) Space() Space { return s.space }
+
+// AddPartition adds an empty partition and returns its number.
+func (s *Store) AddPartition() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.partitions = append(s.partitions, &partition{store: s})
+	return len(s.partitions) - 1
+}
+
+// Partitions returns the number of partitions.
+func (s *Store) Partitions() int { return len(s.all()) }
+
+func (s *Store) all() []*partition {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.partitions
+}
+
+func (s *Store) lock(part int) *partition {
+	p := s.all()[part]
+	p.mu.Lock()
+	return p
+}
+
+// Size returns what a partition holds now.
+func (s *Store) Size(part int) Size {
+	p := s.lock(part)
+	defer p.mu.Unlock()
+	return Size{Blocks: len(p.entries), Rows: p.rows, Bytes: p.bytes}
+}
+
+// Total returns what all partitions hold now.
+func (s *Store) Total() (total Size) {
+	for part := range s.Partitions() {
+		size := s.Size(part)
+		total = Size{Blocks: total.Blocks + size.Blocks, Rows: total.Rows + size.Rows, Bytes: total.Bytes + size.Bytes}
+	}
+	return total
+}
+
+// Resident returns the bytes of a partition that are in memory.
+func (s *Store) Resident(part int) int64 { return s.all()[part].resident.Load() }
+
+// Add appends a block to a partition. It takes the block's pages from owner, on error too.
+// If the pool has no room the block goes straight to disk.
+func (s *Store) Add(part int, block row.Block, owner *memory.Reservation) error {
+	e := entry{size: uint32(len(block)), rows: uint32(block.Rows())}
+	err := s.chargeIndex()
+	if err == nil {
+		if err = owner.Give(block, s.memory); err == nil {
+			e.block = block
+		} else if errors.Is(err, memory.ErrShort) {
+			e.offset, err = s.write(block)
+		}
+	}
+	if e.block == nil {
+		owner.Free(block)
+	}
+	if err != nil {
+		return err
+	}
+	p := s.lock(part)
+	defer p.mu.Unlock()
+	p.push(e)
+	return nil
+}
+
+func (s *Store) chargeIndex() error {
+	if s.listed.Load() < s.charged.Load()+indexStep {
+		return nil
+	}
+	s.charged.Add(indexStep)
+	return s.index.Grow(indexStep * indexBytesPerBlock)
+}
+
+// Pop removes a partition's first block and gives it to owner, who frees it. It returns nil if there
+// is none. If owner is refused the memory, the error is memory.ErrShort and the block stays.
+func (s *Store) Pop(part int, owner *memory.Reservation) (block row.Block, err error) {
+	p := s.lock(part)
+	defer p.mu.Unlock()
+	if len(p.entries) == 0 {
+		return nil, nil
+	}
+	if first := p.entries[0]; first.block != nil {
+		block, err = first.block, s.memory.Give(first.block, owner)
+	} else {
+		block, err = s.load(first, owner)
+	}
+	if err != nil {
+		return nil, err
+	}
+	p.shift()
+	return block, nil
+}
+
+// Copy is Pop for the block at any index, which also stays in the store.
+func (s *Store) Copy(part, index int, owner *memory.Reservation) (row.Block, error) {
+	p := s.lock(part)
+	defer p.mu.Unlock()
+	if index >= len(p.entries) {
+		return nil, nil
+	}
+	return s.load(p.entries[index], owner)
+}
+
+func (s *Store) load(e entry, owner *memory.Reservation) (row.Block, error) {
+	page, err := owner.Alloc(int(e.size))
+	if err != nil {
+		return nil, err
+	}
+	block := row.Block(page[:e.size])
+	if e.block != nil {
+		copy(block, e.block)
+	} else if err := s.file.Read(block, e.offset); err != nil {
+		owner.Free(page)
+		return nil, err
+	}
+	return block, nil
+}
+
+// Drop empties a partition.
+func (s *Store) Drop(part int) {
+	p := s.lock(part)
+	defer p.mu.Unlock()
+	for len(p.entries) > 0 {
+		s.memory.Free(p.entries[0].block)
+		p.shift()
+	}
+}
+
+// Close frees the store's memory and disk. Only the pool may still be calling it. It may be called again.
+func (s *Store) Close() {
+	for _, p := range s.all() {
+		p.mu.Lock()
+		p.entries, p.onDisk, p.rows, p.bytes = nil, 0, 0, 0
+		p.resident.Store(0)
+		p.mu.Unlock()
+	}
+	s.memory.Close()
+	s.index.Close()
+	s.file.Close()
+}
+
+func (s *Store) write(block row.Block) (offset int64, err error) {
+	offset, err = s.file.Append(block)
+	if err == nil && s.account.Spilled != nil {
+		s.account.Spilled.Add(int64(len(block)))
+	}
+	return offset, err
+}
+
+// spillSome writes out part of one partition, and prefers those that are on disk already so that the
+// others stay whole. It skips a busy partition, whose holder may be the very caller. A failed write
+// loses nothing: whoever wanted the memory is refused, and meets the fault in a write of its own.
+func (s *Store) spillSome() {
+	const spilledBias = 16
+	var victim *partition
+	var best int64
+	for _, p := range s.all() {
+		if p.resident.Load() == 0 || !p.mu.TryLock() {
+			continue
+		}
+		score := p.resident.Load()
+		if score < p.bytes {
+			score *= spilledBias
+		}
+		if score > best {
+			victim, best, p = p, score, victim
+		}
+		if p != nil {
+			p.mu.Unlock()
+		}
+	}
+	if victim != nil {
+		defer victim.mu.Unlock()
+		victim.spill()
+	}
+}

@@ -1,0 +1,84 @@
+package row
+
+import (
+	"encoding/binary"
+
+	"github.com/weirdb/weir/internal/bytesize"
+	"github.com/weirdb/weir/internal/sqlerr"
+)
+
+const (
+	// HeaderSize is the bytes of a block before its first row.
+	HeaderSize = 16
+	// MaxSize is the most bytes in one row.
+	MaxSize = 1<<31 - 1<<20
+)
+
+// A Block is rows on pool pages. Its length is the bytes in use, its capacity that of the pages.
+type Block []byte
+
+// NewBlock starts an empty block on page.
+func NewBlock(page []byte) Block {
+	b := Block(page[:HeaderSize])
+	clear(b)
+	binary.LittleEndian.PutUint32(b, HeaderSize)
+	return b
+}
+
+// CheckSize refuses a row that no block can hold.
+func CheckSize(size int) error {
+	if size > MaxSize {
+		return sqlerr.New(sqlerr.LimitExceeded, "a row of %s is longer than the %s that one row may be",
+			bytesize.Format(int64(size)), bytesize.Format(MaxSize))
+	}
+	return nil
+}
+
+// Rows returns the number of rows.
+func (b Block) Rows() int { return int(binary.LittleEndian.Uint32(b[4:])) }
+
+// Nulls returns the columns that may be NULL.
+func (b Block) Nulls() NullMask { return NullMask(binary.LittleEndian.Uint64(b[8:])) }
+
+// End returns the address at which the next row goes.
+func (b Block) End() Ref { return RefOf(b) + Ref(len(b)) }
+
+// Extend takes in rows that were written at End, and returns the longer block.
+func (b Block) Extend(bytes, rows int, nulls NullMask) Block {
+	binary.LittleEndian.PutUint32(b, uint32(len(b)+bytes))
+	binary.LittleEndian.PutUint32(b[4:], uint32(b.Rows()+rows))
+	binary.LittleEndian.PutUint64(b[8:], uint64(b.Nulls()|nulls))
+	return b[:len(b)+bytes]
+}
+
+// A Cursor walks the rows of a block. The zero value is at the end.
+type Cursor struct {
+	next Ref
+	left int
+}
+
+// Cursor starts at the first row.
+func (b Block) Cursor() Cursor { return Cursor{next: RefOf(b) + HeaderSize, left: b.Rows()} }
+
+// Left returns the number of rows ahead.
+func (c *Cursor) Left() int { return c.left }
+
+// Next fills as much of refs as it can with the next rows, and returns that part.
+func (c *Cursor) Next(l *Layout, refs []Ref) []Ref {
+	refs = refs[:min(len(refs), c.left)]
+	next := c.next
+	if l.IsFixed() {
+		size := Ref(l.fixedSize)
+		for i := range refs {
+			refs[i] = next
+			next += size
+		}
+	} else {
+		for i := range refs {
+			refs[i] = next
+			next += Ref(l.Size(next))
+		}
+	}
+	c.next, c.left = next, c.left-len(refs)
+	return refs
+}

@@ -1,0 +1,116 @@
+// Package spill holds temporary files and their quota. The files have no name, so nothing is left
+// of them however the process ends. Everything here is safe for concurrent use.
+package spill
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/weirdb/weir/internal/bytesize"
+	"github.com/weirdb/weir/internal/sqlerr"
+	"github.com/weirdb/weir/internal/storage"
+)
+
+// alignment keeps ranges on file system blocks, so that discarding one frees all of it.
+const alignment = 4096
+
+// Dir is a folder for spill files, with a limit on their total size.
+type Dir struct {
+	fs    storage.FS
+	path  string
+	limit int64
+	used  atomic.Int64
+}
+
+// NewDir touches nothing until the first write. A limit of zero is none.
+func NewDir(fs storage.FS, path string, limit int64) *Dir {
+	return &Dir{fs: fs, path: path, limit: limit}
+}
+
+// Used returns the bytes on disk now.
+func (d *Dir) Used() int64 { return d.used.Load() }
+
+// File is an append-only spill file.
+type File struct {
+	dir *Dir
+
+	mu        sync.Mutex
+	temp      storage.TempFile
+	end, held int64
+}
+
+// NewFile returns a file that is made on disk at its first Append.
+func (d *Dir) NewFile() *File { return &File{dir: d} }
+
+// Footprint returns the distance from the offset of n appended bytes to the next offset.
+func Footprint(n int) int64 { return int64(n+alignment-1) / alignment * alignment }
+
+// Append writes data and returns where.
+func (f *File) Append(data []byte) (offset int64, err error) {
+	temp, offset, err := f.extend(Footprint(len(data)))
+	if err != nil {
+		return 0, err
+	}
+	if _, err := temp.WriteAt(data, offset); err != nil {
+		f.Discard(offset, Footprint(len(data)))
+		return 0, sqlerr.From(err, sqlerr.IO)
+	}
+	return offset, nil
+}
+
+func (f *File) extend(size int64) (temp storage.TempFile, offset int64, err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	d := f.dir
+	if f.temp == nil {
+		if temp, err = d.fs.Temp(d.path); err != nil {
+			return nil, 0, err
+		}
+		f.temp = temp
+	}
+	if used := d.used.Add(size); d.limit > 0 && used > d.limit {
+		d.used.Add(-size)
+		return nil, 0, sqlerr.New(sqlerr.DiskFull, "spill files would pass the spill limit of %s", bytesize.Format(d.limit)).
+			WithHint("raise --spill-limit or --memory")
+	}
+	offset = f.end
+	f.end += size
+	f.held += size
+	return f.temp, offset, nil
+}
+
+// Read fills data from an offset that Append returned.
+func (f *File) Read(data []byte, offset int64) error {
+	if _, err := f.opened().ReadAt(data, offset); err != nil {
+		return sqlerr.New(sqlerr.IO, "cannot read back a spill file in %s: %w", f.dir.path, err)
+	}
+	return nil
+}
+
+// Discard gives up whole footprints that will not be read again.
+func (f *File) Discard(offset, length int64) {
+	if length == 0 || !f.opened().Discard(offset, length) {
+		return
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.held -= length
+	f.dir.used.Add(-length)
+}
+
+func (f *File) opened() storage.TempFile {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.temp
+}
+
+// Close deletes the file. No other call may be under way. It may be called again.
+func (f *File) Close() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.temp != nil {
+		_ = f.temp.Close() // nothing in it is wanted any more
+	}
+	f.dir.used.Add(-f.held)
+	f.temp, f.end, f.held = nil, 0, 0
+}
