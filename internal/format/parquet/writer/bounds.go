@@ -1,0 +1,130 @@
+package writer
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/weirdb/weir/internal/kernel"
+)
+
+// maxBoundBytes is where the bounds of strings are cut.
+const maxBoundBytes = 64
+
+func noBounds([][]byte) (least, greatest []byte) { return nil, nil }
+
+func integerBounds[T int8 | int32 | int64](values [][]byte) (least, greatest []byte) {
+	low := kernel.As[T](values[0])[0]
+	high := low
+	for _, part := range values {
+		for _, value := range kernel.As[T](part) {
+			low, high = min(low, value), max(high, value)
+		}
+	}
+	return kernel.Bytes([]T{low}), kernel.Bytes([]T{high})
+}
+
+// floatBounds gives none for a chunk with a NaN. Bounds may not be NaN, and any others would let a
+// reader that ranks NaN highest skip rows that it wants.
+func floatBounds[T float32 | float64](values [][]byte) (least, greatest []byte) {
+	low, high := T(math.Inf(1)), T(math.Inf(-1))
+	for _, part := range values {
+		for _, value := range kernel.As[T](part) {
+			if value >= low && value <= high {
+				continue
+			}
+			if math.IsNaN(float64(value)) {
+				return nil, nil
+			}
+			low, high = min(low, value), max(high, value)
+		}
+	}
+	if low == 0 {
+		low = T(math.Copysign(0, -1))
+	}
+	if high == 0 {
+		high = 0
+	}
+	return kernel.Bytes([]T{low}), kernel.Bytes([]T{high})
+}
+
+func wideDecimalBounds(values [][]byte) (least, greatest []byte) {
+	const width = 16
+	less := func(a, b []byte) bool { return int8(a[0]) < int8(b[0]) || a[0] == b[0] && bytes.Compare(a, b) < 0 }
+	least, greatest = values[0][:width], values[0][:width]
+	for _, part := range values {
+		for value := range slices.Chunk(part, width) {
+			if less(value, least) {
+				least = value
+			} else if less(greatest, value) {
+				greatest = value
+			}
+		}
+	}
+	return bytes.Clone(least), bytes.Clone(greatest)
+}
+
+// nextString splits the first value off PLAIN strings.
+func nextString(plain []byte) (value, rest []byte) {
+	end := lengthBytes + int(binary.LittleEndian.Uint32(plain))
+	return plain[lengthBytes:end], plain[end:]
+}
+
+func stringRange(values [][]byte) (least, greatest []byte) {
+	least, _ = nextString(values[0])
+	greatest = least
+	for _, rest := range values {
+		for len(rest) > 0 {
+			var value []byte
+			if value, rest = nextString(rest); bytes.Compare(value, greatest) > 0 {
+				greatest = value
+			} else if bytes.Compare(value, least) < 0 {
+				least = value
+			}
+		}
+	}
+	return least, greatest
+}
+
+// bytesBounds cuts a long least value, and rounds a long greatest one up.
+func bytesBounds(values [][]byte) (least, greatest []byte) {
+	least, greatest = stringRange(values)
+	least = bytes.Clone(least[:min(len(least), maxBoundBytes)])
+	if len(greatest) <= maxBoundBytes {
+		return least, bytes.Clone(greatest)
+	}
+	for end := maxBoundBytes - 1; end >= 0; end-- {
+		if greatest[end] < math.MaxUint8 {
+			return least, append(greatest[:end:end], greatest[end]+1)
+		}
+	}
+	return nil, nil
+}
+
+// textBounds is bytesBounds for bounds that must be UTF-8.
+func textBounds(values [][]byte) (least, greatest []byte) {
+	least, greatest = stringRange(values)
+	least = bytes.Clone(validPrefix(least))
+	prefix := validPrefix(greatest)
+	if len(prefix) == len(greatest) {
+		return least, bytes.Clone(greatest)
+	}
+	for len(prefix) > 0 {
+		last, size := utf8.DecodeLastRune(prefix)
+		if prefix = prefix[:len(prefix)-size]; utf8.ValidRune(last + 1) {
+			return least, utf8.AppendRune(slices.Clip(prefix), last+1)
+		}
+	}
+	return nil, nil
+}
+
+// validPrefix returns the longest start of text that is UTF-8 and fits in a bound.
+func validPrefix(text []byte) []byte {
+	text = text[:min(len(text), maxBoundBytes)]
+	for !utf8.Valid(text) {
+		text = text[:len(text)-1]
+	}
+	return text
+}
