@@ -1,0 +1,134 @@
+package expr
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/weirdb/weir/internal/sqlerr"
+	"github.com/weirdb/weir/internal/types"
+)
+
+// Call resolves an operator or a function, gives types to unknown literals and NULLs, inserts implicit casts,
+// and folds what is constant. So the result need not be a call of that name. Errors are *sqlerr.Error, with no position.
+//
+//   - Unary minus is "-" with one argument. Case always has its else.
+//   - The arguments of a comparison, NotDistinct and In come out with exactly the same type.
+//   - A quotient with a decimal on either side is a double precision, the one nearest to the exact quotient:
+//     no fixed scale keeps 12 significant digits of every quotient. So is an average planned as a decimal sum
+//     over a count. Two integers divide as integers, so cast an integer sum to a decimal first.
+//   - extract gives a decimal and date_part a double precision. Their field, and date_trunc's, is a constant.
+func Call(name string, args ...*Expr) (*Expr, error) {
+	if name == "!=" {
+		name = NotEqual
+	}
+	f := resolve(name, args)
+	if f == nil {
+		return nil, noSuchFunction(name, args)
+	}
+	args = slices.Clone(args)
+	for i, arg := range args {
+		var err error
+		if args[i], err = coerce(arg, f.param(i)); err != nil {
+			return nil, err
+		}
+	}
+	e := call(name, f.result, args...)
+	if f.bind != nil {
+		var err error
+		if e, err = f.bind(name, args); err != nil {
+			return nil, err
+		}
+	}
+	if isQuotient(e) {
+		return e, nil // Cast must still see it for what it is
+	}
+	return simplify(e), nil
+}
+
+// IsFunction reports whether Call knows the name.
+func IsFunction(name string) bool {
+	return slices.ContainsFunc(registry[name], func(f *function) bool { return !f.has(derived) })
+}
+
+// resolve returns the overload that needs the least conversion, or nil. Of equals it takes the first.
+func resolve(name string, args []*Expr) (best *function) {
+	least := impossible
+	for _, f := range registry[name] {
+		if f.has(derived) || !f.takes(len(args)) {
+			continue
+		}
+		cost := 0
+		for i, arg := range args {
+			if arg.Type == types.Unknown {
+				cost += literalCost(f.param(i), args)
+			} else {
+				cost += conversionCost(arg.Type, f.param(i))
+			}
+		}
+		if cost < least {
+			best, least = f, cost
+		}
+	}
+	return best
+}
+
+const impossible = 1 << 20
+
+// literalCost makes an unknown literal prefer the type of another argument, then text, then double precision.
+func literalCost(param types.Type, args []*Expr) int {
+	switch {
+	case param == anyType, slices.ContainsFunc(args, func(arg *Expr) bool { return arg.Type.Kind == param.Kind }):
+		return 0
+	case param == types.Text:
+		return 1
+	case param == types.Float64:
+		return 2
+	default:
+		return 3
+	}
+}
+
+func conversionCost(from, to types.Type) int {
+	switch {
+	case from.Kind == to.Kind:
+		return 0
+	case to == anyType:
+		return 5
+	case from.Kind < to.Kind && (from.IsInteger() && to.IsInteger() || isMoment(from) && isMoment(to)):
+		return 10 * int(to.Kind-from.Kind)
+	case from.IsInteger() && to == anyDecimal:
+		return 30
+	case from.IsNumeric() && to == types.Float64:
+		return 35
+	default:
+		return impossible
+	}
+}
+
+func isOperator(name string) bool { return strings.Trim(name, "+-*/<>=~!@#%^&|`?") == "" }
+
+func noSuchFunction(name string, args []*Expr) error {
+	names := make([]string, len(args))
+	for i, arg := range args {
+		names[i] = patternName(types.Type{Kind: arg.Type.Kind})
+		if arg.Type == types.Unknown {
+			names[i] = arg.Type.String()
+		}
+	}
+	if isOperator(name) && len(args) > 0 {
+		written := strings.Join(slices.Insert(names, len(names)-1, name), " ")
+		return sqlerr.New(sqlerr.UndefinedFunction, "operator does not exist: %s", written).WithHint("you might need to add explicit type casts")
+	}
+	err := sqlerr.New(sqlerr.UndefinedFunction, "function %s(%s) does not exist", name, strings.Join(names, ", "))
+	var known []string
+	for _, d := range Functions() {
+		if d.Name == name {
+			return err.WithHint("there is %s", strings.Join(d.Signatures, ", "))
+		}
+		known = append(known, d.Name)
+	}
+	if near, ok := sqlerr.Nearest(name, known); ok {
+		return err.WithHint("did you mean %s?", near)
+	}
+	return err
+}

@@ -1,0 +1,147 @@
+package expr
+
+import (
+	"math"
+
+	"github.com/weirdb/weir/internal/kernel"
+	"github.com/weirdb/weir/internal/sqlerr"
+	"github.com/weirdb/weir/internal/types"
+)
+
+// A double precision holds the integers, and the powers of ten, up to these.
+const (
+	maxExactInteger = 1 << 53
+	maxExactPower   = 22
+)
+
+func init() {
+	one, two, withDigits := signature{anyDecimal}, signature{anyDecimal, anyDecimal}, signature{anyDecimal, types.Int64}
+	register(
+		function{name: "+ -", params: two, result: anyDecimal, bind: bindSum, canFail: fillsPrecision, prepare: prepareExact[int64]},
+		function{name: "*", params: two, result: anyDecimal, bind: bindProduct, canFail: fillsPrecision, prepare: prepareExact[int64]},
+		function{name: "/", params: two, result: types.Float64, canFail: divisorCanFail, run: each(divideDecimals)},
+		function{name: "% mod", params: two, result: anyDecimal, bind: bindSum, canFail: divisorCanFail, run: decimalRemainder},
+		function{name: "+", params: one, result: anyDecimal, bind: bindIdentity},
+		function{name: "-", params: one, result: anyDecimal, bind: bindLikeFirst, run: negateExact},
+		function{name: "abs @", params: one, result: anyDecimal, bind: bindLikeFirst, run: absExact},
+		function{name: "sign", params: one, result: types.Decimal(1, 0), doc: "-1, 0 or 1.", run: func(c *invocation) error {
+			return eachExact(c, func(i int) (types.Int128, bool) { return types.Int128From(int64(c.exact(0, i).Sign())), true })
+		}},
+		function{name: "round trunc floor ceil ceiling", params: one, result: anyDecimal, bind: bindRounding, prepare: prepareRounding},
+		function{name: "round trunc", params: withDigits, result: anyDecimal, bind: bindRounding, canFail: fillsPrecision, prepare: prepareRounding},
+	)
+}
+
+func fillsPrecision(e *Expr) bool { return e.Type.Precision == types.MaxPrecision }
+
+// bindSum brings both sides to the larger scale.
+func bindSum(name string, args []*Expr) (*Expr, error) {
+	a, b := args[0].Type, args[1].Type
+	scale := int(max(a.Scale, b.Scale))
+	for i, arg := range args {
+		args[i] = convert(arg, cappedDecimal(wholeDigits(arg.Type), scale))
+	}
+	return call(name, cappedDecimal(max(wholeDigits(a), wholeDigits(b))+1, scale), args...), nil
+}
+
+func bindProduct(name string, args []*Expr) (*Expr, error) {
+	a, b := args[0].Type, args[1].Type
+	scale := int(a.Scale + b.Scale)
+	if scale > types.MaxPrecision {
+		return nil, sqlerr.New(sqlerr.OutOfRange, "the product of %s and %s needs %d digits after the point, and %d is the most", a, b, scale, types.MaxPrecision).
+			WithHint("round one side, or cast it to double precision")
+	}
+	return call(name, cappedDecimal(wholeDigits(a)+wholeDigits(b), scale), args...), nil
+}
+
+func isQuotient(e *Expr) bool { return e.Is("/") && e.Args[0].Type.Kind == types.KindDecimal }
+
+// divideDecimals divides the unscaled integers, so that the quotient is rounded only once: 0.3 / 0.1 is 3.
+func divideDecimals(c *invocation, i int) (float64, error) {
+	a, b := c.exact(0, i), c.exact(1, i)
+	if b.Sign() == 0 {
+		return 0, errDivisionByZero
+	}
+	shift := int(c.args[1].Type.Scale) - int(c.args[0].Type.Scale)
+	up, down := max(shift, 0), max(-shift, 0)
+	if a.IsInt64() && b.IsInt64() {
+		x, y := float64(int64(a.Lo))*math.Pow10(up), float64(int64(b.Lo))*math.Pow10(down)
+		if math.Abs(x) < maxExactInteger && math.Abs(y) < maxExactInteger {
+			return x/y + 0, nil // a decimal has no -0
+		}
+	}
+	x, y := extend(a).times(extend(types.Pow10(up))), extend(b).times(extend(types.Pow10(down)))
+	first := x.high / y.high
+	return first + (math.FMA(-first, y.high, x.high)+x.low-first*y.low)/y.high + 0, nil
+}
+
+// extended is a number of about 106 bits, as the sum of two floats.
+type extended struct{ high, low float64 }
+
+func extend(x types.Int128) extended {
+	const bits = 43
+	top, middle, bottom := x.Hi>>(2*bits-64), (uint64(x.Hi)<<(64-bits)|x.Lo>>bits)&(1<<bits-1), x.Lo&(1<<bits-1)
+	upper := sumOf(float64(top)*(1<<(2*bits)), float64(middle)*(1<<bits))
+	lower := sumOf(upper.high, float64(bottom))
+	return sumOf(lower.high, lower.low+upper.low)
+}
+
+// sumOf returns a + b with its rounding error.
+func sumOf(a, b float64) extended {
+	sum := a + b
+	partOfB := sum - a
+	return extended{sum, a - (sum - partOfB) + (b - partOfB)}
+}
+
+func (x extended) times(y extended) extended {
+	product := float64(x.high * y.high)
+	return sumOf(product, math.FMA(x.high, y.high, -product)+x.high*y.low+x.low*y.high)
+}
+
+func decimalRemainder(c *invocation) error {
+	var zero bool
+	err := eachExact(c, func(i int) (remainder types.Int128, ok bool) {
+		if zero = c.exact(1, i).Sign() == 0; !zero {
+			_, remainder = c.exact(0, i).QuoRem(c.exact(1, i))
+		}
+		return remainder, !zero
+	})
+	if zero {
+		return errDivisionByZero
+	}
+	return err
+}
+
+// bindRounding gives the result the scale that is asked for, if that is a constant and leaves room for the whole digits.
+func bindRounding(name string, args []*Expr) (*Expr, error) {
+	from, scale := args[0].Type, 0
+	if len(args) == 2 {
+		if scale = int(from.Scale); args[1].isConst() {
+			room := max(types.MaxPrecision-wholeDigits(from), scale)
+			scale = int(min(max(args[1].Value.Int(), 0), int64(room)))
+		}
+	}
+	return call(name, cappedDecimal(wholeDigits(from)+1, scale), args...), nil
+}
+
+func prepareRounding(_ *compiler, e *Expr) routine {
+	from, to := int(e.Args[0].Type.Scale), int(e.Type.Scale)
+	nearest, toward := e.Is("round"), kernel.Bit(e.Is("ceil") || e.Is("ceiling"))-kernel.Bit(e.Is("floor"))
+	return func(c *invocation) error {
+		return eachExact(c, func(i int) (types.Int128, bool) {
+			x, digits := c.exact(0, i), 0
+			if len(c.args) == 2 {
+				digits = int(min(max(arg[int64](c, 1, i), -2*types.MaxPrecision), int64(from)))
+			}
+			if dropped := from - digits; nearest || dropped > types.MaxPrecision {
+				x, _ = x.Rescale(-dropped)
+			} else {
+				var rest types.Int128
+				if x, rest = x.QuoRem(types.Pow10(dropped)); rest.Sign() == toward {
+					x = x.Add(types.Int128From(int64(toward)))
+				}
+			}
+			return x.Rescale(to - digits)
+		})
+	}
+}

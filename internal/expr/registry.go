@@ -1,0 +1,157 @@
+package expr
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/weirdb/weir/internal/types"
+)
+
+// A function is one overload of a function or an operator. Adding one to a register call is all
+// that the binder, the evaluator and the docs need.
+type function struct {
+	name   string
+	params signature
+	// result is the type of a call. With bind it only describes it.
+	result types.Type
+	// doc is one line for users. Of the overloads of a name, one has it, or none if users never write the name.
+	doc    string
+	traits trait
+	// bind builds the call from arguments that match params, where that takes more than giving it the result type.
+	bind func(name string, args []*Expr) (*Expr, error)
+	// canFail takes the place of the fails trait where that depends on the call.
+	canFail func(e *Expr) bool
+
+	// One of these evaluates a call, unless bind always builds another.
+	run     routine
+	prepare func(c *compiler, e *Expr) routine
+	test    func(c *compiler, e *Expr) (operands []*Expr, t test)
+	control func(c *compiler, e *Expr, out slot) value // evaluates its own arguments
+}
+
+type signature []types.Type
+
+// Parameters that match more than one type.
+var (
+	anyDecimal = types.Type{Kind: types.KindDecimal}
+	anyType    = types.Unknown
+)
+
+type trait uint8
+
+const (
+	fails     trait = 1 << iota // some arguments are an error
+	seesNulls                   // a NULL argument need not give NULL
+	volatile                    // differs between calls
+	builds                      // needs a heap for its strings
+	costly                      // far slower than a comparison
+	variadic                    // the last parameter repeats
+	derived                     // only this package builds calls of it
+)
+
+func (f *function) has(t trait) bool { return f.traits&t != 0 }
+
+func (f *function) param(i int) types.Type { return f.params[min(i, len(f.params)-1)] }
+
+func (f *function) takes(count int) bool {
+	return count == len(f.params) || f.has(variadic) && count > len(f.params)
+}
+
+var registry = map[string][]*function{}
+
+// register adds overloads. A name may list several, separated by spaces.
+func register(functions ...function) {
+	for _, f := range functions {
+		for name := range strings.FieldsSeq(f.name) {
+			named := f
+			named.name = name
+			registry[name] = append(registry[name], &named)
+		}
+	}
+}
+
+// overloadOf returns the function that a bound call runs. For anything else it returns one with no way to run.
+func overloadOf(e *Expr) *function {
+next:
+	for _, f := range registry[e.Func] {
+		if !f.takes(len(e.Args)) {
+			continue
+		}
+		for i, arg := range e.Args[:len(f.params)] {
+			if param := f.params[i]; param != anyType && param.Kind != arg.Type.Kind {
+				continue next
+			}
+		}
+		return f
+	}
+	return &function{traits: seesNulls}
+}
+
+// Strict reports whether e is a call that is NULL whenever one of its arguments is.
+// In is not, though it is NULL when its first argument is.
+func Strict(e *Expr) bool { return e.Kind == KindCall && !overloadOf(e).has(seesNulls) }
+
+// CanFail reports whether some row could make e, or a part of it, an error.
+func CanFail(e *Expr) bool {
+	return e.contains(func(e *Expr) bool {
+		if e.Kind != KindCall {
+			return false
+		}
+		f := overloadOf(e)
+		return f.has(fails) || f.canFail != nil && f.canFail(e)
+	})
+}
+
+// Volatile reports whether e can give different values for the same row.
+func Volatile(e *Expr) bool { return e.uses(volatile) }
+
+func (e *Expr) uses(t trait) bool {
+	return e.contains(func(e *Expr) bool { return e.Kind == KindCall && overloadOf(e).has(t) })
+}
+
+// Description is a function or an operator as the docs list it.
+type Description struct {
+	Name string
+	// Signatures are such as "left(text, bigint) → text".
+	Signatures []string
+	Doc        string
+}
+
+// Functions describes the functions and operators that users call by name, in order of name.
+func Functions() []Description {
+	var all []Description
+	for name, overloads := range registry {
+		d := Description{Name: name}
+		for _, f := range overloads {
+			d.Doc, d.Signatures = cmp.Or(d.Doc, f.doc), append(d.Signatures, f.String())
+		}
+		if d.Doc != "" {
+			all = append(all, d)
+		}
+	}
+	slices.SortFunc(all, func(a, b Description) int { return strings.Compare(a.Name, b.Name) })
+	return all
+}
+
+func (f *function) String() string {
+	var params []string
+	for _, param := range f.params {
+		params = append(params, patternName(param))
+	}
+	if f.has(variadic) {
+		params = append(params, "...")
+	}
+	return f.name + "(" + strings.Join(params, ", ") + ") → " + patternName(f.result)
+}
+
+func patternName(t types.Type) string {
+	switch t {
+	case anyDecimal:
+		return "numeric"
+	case anyType:
+		return "any"
+	default:
+		return t.String()
+	}
+}
