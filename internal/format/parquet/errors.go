@@ -1,0 +1,39 @@
+package parquet
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/weirdb/weir/internal/sqlerr"
+)
+
+func corrupt(format string, args ...any) error {
+	return sqlerr.New(sqlerr.Corrupt, "corrupt Parquet file: "+format, args...)
+}
+
+func unsupported(format string, args ...any) error {
+	return sqlerr.New(sqlerr.Unsupported, format+" is not supported", args...)
+}
+
+// at puts the place of an error, a file and perhaps a column, before its message.
+func at(place string, err error) error {
+	if err == nil || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	placed := *sqlerr.From(err, sqlerr.IO)
+	placed.Message = place + ": " + placed.Message
+	return &placed
+}
+
+func readAt(source io.ReaderAt, into []byte, offset int64) error {
+	n, err := source.ReadAt(into, offset)
+	switch {
+	case n == len(into):
+		return nil
+	case err == nil || errors.Is(err, io.EOF):
+		return corrupt("it was truncated while being read")
+	default:
+		return err
+	}
+}
