@@ -9,7 +9,8 @@ import (
 )
 
 // Map applies compute to each frame of source, and drops nil and empty results. Where compute fails
-// with frame.ErrFull it is applied to ever smaller pieces of the frame instead.
+// with frame.ErrFull it is applied to ever smaller pieces of the frame instead. columns, the source's
+// types, may be nil if compute makes no strings.
 func Map(b *frame.Bundle, source Stream, columns []types.Type, compute func(*frame.Frame) (*frame.Frame, error)) Stream {
 	return work.Transform(source, &mapper{pieces: NewPieces(b, columns), compute: compute})
 }
@@ -67,6 +68,7 @@ func (p *Pieces) Reset(f *frame.Frame) {
 func (p *Pieces) More() bool { return p.whole != nil }
 
 // Next calls compute with the next piece and its first row, and again with half of it while that gives frame.ErrFull.
+// After any other error the same piece comes next.
 func (p *Pieces) Next(compute func(piece *frame.Frame, start int) error) error {
 	for {
 		piece, end := p.whole, min(p.start+p.size, p.whole.Len)
@@ -78,9 +80,12 @@ func (p *Pieces) Next(compute func(piece *frame.Frame, start int) error) error {
 			p.size = piece.Len / 2
 			continue
 		}
+		if err != nil {
+			return err
+		}
 		if p.start = end; end == p.whole.Len {
 			p.whole = nil
 		}
-		return err
+		return nil
 	}
 }

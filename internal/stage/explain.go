@@ -1,0 +1,71 @@
+package stage
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/weirdb/weir/internal/bytesize"
+	"github.com/weirdb/weir/internal/protocol"
+)
+
+// Explain returns the plan as an indented tree, with a line where each stage begins.
+// Given stats, by node, it adds what each operator did.
+func (p *Plan) Explain(stats map[int]protocol.OperatorStats) []string {
+	e := explainer{stats: stats, stages: map[int]*protocol.Stage{}, phases: map[int]int{}}
+	var last *protocol.Stage
+	for i, phase := range p.Phases {
+		for _, last = range phase.Stages {
+			e.stages[last.Output.Stage], e.phases[last.Output.Stage] = last, i+1
+		}
+	}
+	e.stage(last.Output.Stage, 0)
+	return e.lines
+}
+
+type explainer struct {
+	stats map[int]protocol.OperatorStats
+	// stages holds those not shown yet.
+	stages map[int]*protocol.Stage
+	phases map[int]int
+	lines  []string
+}
+
+func (e *explainer) add(depth int, text string) {
+	e.lines = append(e.lines, strings.Repeat("  ", depth)+text)
+}
+
+func (e *explainer) stage(number, depth int) {
+	s := e.stages[number]
+	if s == nil {
+		e.add(depth, fmt.Sprintf("[stage %d, as above]", number))
+		return
+	}
+	delete(e.stages, number)
+	output := s.Output.Kind.String()
+	if s.Output.Kind == protocol.Hash {
+		output += fmt.Sprintf(" x%d", 1<<s.Output.Bits)
+	}
+	e.add(depth, fmt.Sprintf("[stage %d, phase %d, threads=%d, %s]", number, e.phases[number], s.Threads, output))
+	e.node(s.Root, depth)
+}
+
+func (e *explainer) node(n *protocol.Node, depth int) {
+	if read, ok := n.Op.(*protocol.Read); ok {
+		e.stage(read.From.Stage, depth)
+		return
+	}
+	e.add(depth, strings.TrimSpace(n.Op.Name()+" "+n.Detail)+"  "+e.figures(n))
+	for _, input := range n.Inputs {
+		e.node(input, depth+1)
+	}
+}
+
+func (e *explainer) figures(n *protocol.Node) string {
+	if e.stats == nil {
+		return fmt.Sprintf("(estimate=%.0f)", n.Rows)
+	}
+	own := e.stats[n.ID]
+	return fmt.Sprintf("(estimate=%.0f rows=%d time=%s memory=%s spilled=%s)", n.Rows, own.Rows,
+		time.Duration(own.Nanos).Round(10*time.Microsecond), bytesize.Format(own.PeakBytes), bytesize.Format(own.SpilledBytes))
+}

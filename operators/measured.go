@@ -1,0 +1,38 @@
+package operators
+
+import (
+	"time"
+
+	"github.com/weirdb/weir/internal/work"
+	"github.com/weirdb/weir/operators/internal/driver"
+)
+
+// measured counts a stream's rows, and its time less that of the measured streams that it pulls from.
+// A lazy column is decoded in the time of whoever first reads it.
+type measured struct {
+	driver.Stream
+	stats *driver.Stats
+	// nested is shared by one thread's streams: the time that inner ones have claimed of the current step.
+	nested      *time.Duration
+	rows, nanos int64
+}
+
+var clockStart = time.Now()
+
+func (m *measured) Next(turn *work.Turn) (driver.Step, error) {
+	start, claimed := time.Since(clockStart), *m.nested
+	step, err := m.Stream.Next(turn)
+	elapsed := time.Since(clockStart) - start
+	m.nanos += int64(elapsed - (*m.nested - claimed))
+	*m.nested = claimed + elapsed
+	if err == nil && step.Outcome == work.Result {
+		m.rows += int64(step.Value.Len)
+	}
+	return step, err
+}
+
+func (m *measured) Close() {
+	m.stats.Rows.Add(m.rows)
+	m.stats.Nanos.Add(m.nanos)
+	m.Stream.Close()
+}

@@ -1,0 +1,116 @@
+package operators
+
+import (
+	"sync/atomic"
+
+	"github.com/weirdb/weir/frame"
+	"github.com/weirdb/weir/internal/exchange"
+	"github.com/weirdb/weir/internal/protocol"
+	"github.com/weirdb/weir/internal/row"
+	"github.com/weirdb/weir/internal/sqlerr"
+	"github.com/weirdb/weir/internal/types"
+	"github.com/weirdb/weir/internal/work"
+	"github.com/weirdb/weir/operators/internal/driver"
+)
+
+// A span is the items of a source from first through last.
+type span struct{ first, last uint64 }
+
+// morsels shares the items 0 through last out among threads, size at a time.
+type morsels struct {
+	last, size uint64
+	next       atomic.Uint64
+}
+
+func (m *morsels) take(env driver.Env) work.Processor[span] {
+	return work.Func[span]{OnNext: func(*work.Turn) (work.Step[span], error) {
+		number := m.next.Add(1) - 1
+		if number > m.last/m.size {
+			return work.Done[span](), nil
+		}
+		env.StartMorsel(int64(number))
+		first := number * m.size
+		return work.Emit(span{first: first, last: first + min(m.size-1, m.last-first)}), nil
+	}}
+}
+
+// frames has fill make the frames of a thread's morsels, each of n items from first on.
+func (m *morsels) frames(env driver.Env, fill func(first uint64, n int) *frame.Frame) driver.Stream {
+	return work.FlatMap(m.take(env), func(s span) (driver.Stream, error) {
+		left := int(s.last-s.first) + 1
+		return work.Func[*frame.Frame]{OnNext: func(*work.Turn) (driver.Step, error) {
+			if left == 0 {
+				return work.Done[*frame.Frame](), nil
+			}
+			first, n := s.last-uint64(left-1), min(left, env.Bundle.Rows())
+			left -= n
+			return work.Emit(fill(first, n)), nil
+		}}, nil
+	})
+}
+
+func nothing(driver.Env) (driver.Stream, error) { return work.Of[*frame.Frame](), nil }
+
+const rowsPerMorsel = 16 * frame.MaxRows
+
+func values(op *protocol.Values, columns []types.Type) operator {
+	if len(op.Rows) == 0 {
+		return nothing
+	}
+	m := &morsels{last: uint64(len(op.Rows) - 1), size: rowsPerMorsel}
+	return func(env driver.Env) (driver.Stream, error) {
+		out := frame.New(env.Bundle, columns)
+		return m.frames(env, func(first uint64, n int) *frame.Frame {
+			out.Len = n
+			for c, v := range out.Columns {
+				frame.Write[byte](v, n)
+				for i, values := range op.Rows[first:][:n] {
+					v.SetValue(i, values[c])
+				}
+			}
+			return out
+		}), nil
+	}
+}
+
+func series(op *protocol.Series) operator {
+	distance, stride := uint64(op.Stop-op.Start), uint64(op.Step)
+	if op.Step < 0 {
+		distance, stride = -distance, -stride
+	}
+	if op.Start != op.Stop && (op.Start < op.Stop) != (op.Step > 0) {
+		return nothing
+	}
+	m := &morsels{last: distance / stride, size: rowsPerMorsel}
+	return func(env driver.Env) (driver.Stream, error) {
+		out := frame.New(env.Bundle, []types.Type{types.Int64})
+		return m.frames(env, func(first uint64, n int) *frame.Frame {
+			out.Len = n
+			value, step := op.Start+int64(first)*op.Step, op.Step
+			numbers := frame.Write[int64](out.Columns[0], n)
+			for i := range numbers {
+				numbers[i] = value
+				value += step
+			}
+			return out
+		}), nil
+	}
+}
+
+// replay reads the given columns, or all if that is nil, of a store with one partition, and leaves it as it is.
+func replay(store *exchange.Store, columns []int) operator {
+	const blocksPerMorsel = 8
+	if store == nil {
+		return func(driver.Env) (driver.Stream, error) {
+			return nil, sqlerr.New(sqlerr.UndefinedTable, "a table that the query reads is no longer registered")
+		}
+	}
+	m := &morsels{last: uint64(max(store.Size(0).Blocks, 1) - 1), size: blocksPerMorsel}
+	return func(env driver.Env) (driver.Stream, error) {
+		r := blockBuffer(env)
+		blocks := work.FlatMap(m.take(env), func(s span) (work.Processor[row.Block], error) {
+			return store.Replay(0, int(s.first), int(s.last)+1, r), nil
+		})
+		return exchange.NewReader(env.Bundle, r, store.Layout, columns).Frames(blocks), nil
+	}
+}

@@ -1,0 +1,248 @@
+package operators
+
+import (
+	"slices"
+	"time"
+
+	"github.com/weirdb/weir/frame"
+	"github.com/weirdb/weir/internal/expr"
+	"github.com/weirdb/weir/internal/keyset"
+	"github.com/weirdb/weir/internal/protocol"
+	"github.com/weirdb/weir/internal/sqlerr"
+	"github.com/weirdb/weir/internal/work"
+	"github.com/weirdb/weir/operators/internal/aggregate"
+	"github.com/weirdb/weir/operators/internal/copyto"
+	"github.com/weirdb/weir/operators/internal/driver"
+	"github.com/weirdb/weir/operators/internal/join"
+	"github.com/weirdb/weir/operators/internal/scan"
+	"github.com/weirdb/weir/operators/internal/sorter"
+)
+
+// An operator is a node with its shared part made. It returns the node's stream for one thread.
+// On error it has closed whatever it made.
+type operator func(env driver.Env) (driver.Stream, error)
+
+// A stageBuilder makes the shared parts of a stage's operators once, and then each thread's chain.
+type stageBuilder struct {
+	*Phase
+	stage   *protocol.Stage
+	root    operator
+	filters map[int]*keyset.Set
+	joins   []*join.Join
+	leaves  int64
+	opening *driver.Agenda[*filterBuilder]
+	// nested belongs to the thread being built.
+	nested *time.Duration
+}
+
+func newStageBuilder(p *Phase, s *protocol.Stage) (b *stageBuilder, err error) {
+	b = &stageBuilder{Phase: p, stage: s, filters: map[int]*keyset.Set{}}
+	for _, source := range s.Filters {
+		b.filters[source.ID] = &keyset.Set{}
+	}
+	// The filters come first: they read the build sides, which the joins then consume.
+	b.opening = driver.NewAgenda(0, b.filterRound(), b.shareOutMemory)
+	b.root, err = b.operator(s.Root, slices.Repeat([]bool{true}, len(s.Root.Types)))
+	return b, err
+}
+
+// frameRows is the stage's one frame size, which its widest rows decide.
+func (b *stageBuilder) frameRows() int {
+	rows := frame.MaxRows
+	b.stage.Root.Walk(func(n *protocol.Node) { rows = min(rows, frame.RowsFor(n.Types)) })
+	return rows
+}
+
+func (b *stageBuilder) thread(number int, bundle *frame.Bundle) (driver.Stream, error) {
+	env := driver.Env{Bundle: bundle, Grant: b.grant, Stats: b.query.statsOf(b.stage.Output.Owner)}
+	b.nested = new(time.Duration)
+	sink := b.newSink(env, number)
+	env.StartMorsel = sink.startMorsel
+	rows, err := b.root(env)
+	if err != nil {
+		return nil, err
+	}
+	stored := &measured{Stream: sink.consume(rows), stats: env.Stats, nested: b.nested}
+	return work.Concat(b.opening.Work(b.newFilterBuilder(env)), stored), nil
+}
+
+// operator makes a node's shared part. wanted says which of its columns anyone reads.
+func (b *stageBuilder) operator(n *protocol.Node, wanted []bool) (operator, error) {
+	stats := b.query.statsOf(n.ID)
+	open, err := b.prepare(n, wanted, stats)
+	if err != nil {
+		return nil, err
+	}
+	return func(env driver.Env) (driver.Stream, error) {
+		env.Stats = stats
+		stream, err := open(env)
+		if err != nil {
+			return nil, err
+		}
+		return &measured{Stream: stream, stats: stats, nested: b.nested}, nil
+	}, nil
+}
+
+func (b *stageBuilder) prepare(n *protocol.Node, wanted []bool, stats *driver.Stats) (operator, error) {
+	resources := b.query.resources
+	switch op := n.Op.(type) {
+	case *protocol.Scan:
+		shared := scan.New(op, resources.Footers, b.filters)
+		b.closers = append(b.closers, shared.Close)
+		return b.leaf(shared.Stream), nil
+	case *protocol.Values:
+		return b.leaf(values(op, n.Types)), nil
+	case *protocol.Series:
+		return b.leaf(series(op)), nil
+	case *protocol.Stored:
+		return b.leaf(replay(b.query.tables[op.Table], append([]int{}, op.Columns...))), nil
+	case *protocol.Read:
+		if g := b.gathers[op.From.Stage]; g != nil {
+			return b.leaf(func(env driver.Env) (driver.Stream, error) { return g.frames(env), nil }), nil
+		}
+		return b.leaf(replay(b.query.open(op.From).Store, nil)), nil
+	case *protocol.Filter:
+		return b.over(n, marked(wanted, expr.Columns(op.Condition)...), filter(op, n.Types))
+	case *protocol.Project:
+		return b.over(n, projectReads(op, len(n.Inputs[0].Types), wanted), project(op, n.Inputs[0].Types))
+	case *protocol.Limit:
+		return b.over(n, wanted, limit(op, n.Types))
+	case *protocol.Union:
+		return b.union(n, wanted)
+	case *protocol.Join:
+		return b.join(n, op, wanted, stats)
+	case *protocol.Aggregate:
+		return b.aggregate(n, op, stats)
+	case *protocol.Sort:
+		merge := sorter.NewMerge(op, n.Types, b.query.open(sourceOf(n.Inputs[0])).Store)
+		b.closers = append(b.closers, merge.Close)
+		return b.leaf(func(env driver.Env) (driver.Stream, error) { return merge.Stream(env), nil }), nil
+	case *protocol.Copy:
+		columns := n.Inputs[0].Types
+		return b.over(n, slices.Repeat([]bool{true}, len(columns)), func(env driver.Env, input driver.Stream) (driver.Stream, error) {
+			return copyto.Stream(env, op, columns, resources.FS, input), nil
+		})
+	}
+	return nil, sqlerr.New(sqlerr.Internal, "a stage has the unknown operator %s", n.Op.Name())
+}
+
+func sourceOf(n *protocol.Node) protocol.Exchange { return n.Op.(*protocol.Read).From }
+
+func marked(wanted []bool, columns ...int) []bool {
+	wanted = slices.Clone(wanted)
+	for _, c := range columns {
+		wanted[c] = true
+	}
+	return wanted
+}
+
+// leaf numbers a source's morsels after those of the sources before it, as a union reads them.
+func (b *stageBuilder) leaf(open operator) operator {
+	const morselBits = 44
+	first := b.leaves << morselBits
+	b.leaves++
+	return func(env driver.Env) (driver.Stream, error) {
+		start := env.StartMorsel
+		env.StartMorsel = func(number int64) { start(first + min(number, 1<<morselBits-1)) }
+		stream, err := open(env)
+		if err != nil {
+			return nil, err
+		}
+		return work.Concat(driver.Do(func() error {
+			start(first)
+			return nil
+		}), stream), nil
+	}
+}
+
+// A step puts an operator on one thread's input. On error the input is still open.
+type step func(env driver.Env, input driver.Stream) (driver.Stream, error)
+
+// over applies a step to a node's first input, of which it reads the wanted columns.
+func (b *stageBuilder) over(n *protocol.Node, wanted []bool, apply step) (operator, error) {
+	open, err := b.operator(n.Inputs[0], wanted)
+	return func(env driver.Env) (driver.Stream, error) {
+		input, err := open(env)
+		if err != nil {
+			return nil, err
+		}
+		stream, err := apply(env, input)
+		if err != nil {
+			input.Close()
+		}
+		return stream, err
+	}, err
+}
+
+func (b *stageBuilder) union(n *protocol.Node, wanted []bool) (operator, error) {
+	inputs := make([]operator, len(n.Inputs))
+	for i, input := range n.Inputs {
+		var err error
+		if inputs[i], err = b.operator(input, wanted); err != nil {
+			return nil, err
+		}
+	}
+	return func(env driver.Env) (driver.Stream, error) {
+		var streams []driver.Stream
+		for _, open := range inputs {
+			stream, err := open(env)
+			if err != nil {
+				work.Concat(streams...).Close()
+				return nil, err
+			}
+			streams = append(streams, stream)
+		}
+		return work.Concat(streams...), nil
+	}, nil
+}
+
+func (b *stageBuilder) join(n *protocol.Node, op *protocol.Join, wanted []bool, stats *driver.Stats) (operator, error) {
+	x, probe := sourceOf(n.Inputs[1]), n.Inputs[0].Types
+	source := b.query.open(x)
+	build := join.Build{Store: source.Store, Partitioning: partitioningOf(x), BroadcastBytes: x.BroadcastBytes}
+	if len(source.keys) > 0 {
+		build.FirstKey = source.keys[0]
+	}
+	j := join.New(driver.Env{Grant: b.grant, Stats: stats}, op, probe, wanted, build, b.stage.Threads)
+	b.joins, b.closers = append(b.joins, j), append(b.closers, j.Close)
+	return b.over(n, join.ProbeColumns(op, len(probe), wanted), j.Stream)
+}
+
+// shareOutMemory gives the smallest joins all they ask for, and the others equal parts of the rest.
+// A quarter of what can be lent stays for the stage's other operators and for its output.
+func (b *stageBuilder) shareOutMemory() ([]driver.Task[*filterBuilder], error) {
+	if len(b.joins) == 0 {
+		return nil, nil
+	}
+	left := b.query.resources.Space.Pool.Lendable() / 4 * 3
+	demands := make(map[*join.Join]int64, len(b.joins))
+	for _, j := range b.joins {
+		demands[j] = j.Demand()
+	}
+	slices.SortFunc(b.joins, func(x, y *join.Join) int { return int(demands[x] - demands[y]) })
+	for i, j := range b.joins {
+		budget := min(demands[j], left/int64(len(b.joins)-i))
+		j.SetBudget(budget)
+		left -= budget
+	}
+	return nil, nil
+}
+
+func (b *stageBuilder) aggregate(n *protocol.Node, op *protocol.Aggregate, stats *driver.Stats) (operator, error) {
+	input, threads := n.Inputs[0], b.stage.Threads
+	if !op.Partial {
+		x := sourceOf(input)
+		final := aggregate.NewFinal(stats, op, b.query.open(x).Store, partitioningOf(x), threads)
+		b.closers = append(b.closers, final.Close)
+		return b.leaf(func(env driver.Env) (driver.Stream, error) { return final.Stream(env), nil }), nil
+	}
+	wanted := marked(make([]bool, len(input.Types)), op.Keys...)
+	for _, call := range op.Calls {
+		if call.Func != protocol.CountRows {
+			wanted[call.Arg] = true
+		}
+	}
+	return b.over(n, wanted, func(env driver.Env, source driver.Stream) (driver.Stream, error) {
+		return aggregate.Partial(env, op, input.Types, n.Types, b.query.resources.Space.Pool, threads, source), nil
+	})
+}

@@ -1,0 +1,135 @@
+package worker
+
+import (
+	"context"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/weirdb/weir/frame"
+	"github.com/weirdb/weir/internal/sqlerr"
+	"github.com/weirdb/weir/internal/work"
+)
+
+// timeSlice is how long a task keeps a thread before the others have a turn.
+const timeSlice = 5 * time.Millisecond
+
+// A task is one thread's share of a stage.
+type task struct {
+	ctx   context.Context
+	work  work.Processor[*frame.Frame]
+	group *group
+	// done is called once work is closed, with the error that ended it; a cancel is none.
+	done func(error)
+}
+
+// A group is the tasks of one work order that are ready to run. Groups take turns, so that a
+// query's share of the threads does not depend on how many tasks it has.
+type group struct{ ready []*task }
+
+type scheduler struct {
+	mu      sync.Mutex
+	wake    *sync.Cond
+	groups  []*group // those with a ready task, next in turn first
+	stopped bool
+	threads sync.WaitGroup
+}
+
+func newScheduler(threads int) *scheduler {
+	s := &scheduler{}
+	s.wake = sync.NewCond(&s.mu)
+	for range threads {
+		s.threads.Go(s.loop)
+	}
+	return s
+}
+
+func (s *scheduler) stop() {
+	s.mu.Lock()
+	s.stopped = true
+	s.wake.Broadcast()
+	s.mu.Unlock()
+	s.threads.Wait()
+}
+
+func (s *scheduler) submit(t *task) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.enqueue(t)
+	s.wake.Signal()
+}
+
+func (s *scheduler) enqueue(t *task) {
+	if len(t.group.ready) == 0 {
+		s.groups = append(s.groups, t.group)
+	}
+	t.group.ready = append(t.group.ready, t)
+}
+
+// next puts back the task that yielded, if any, and waits for one to run. It returns nil once stopped.
+func (s *scheduler) next(yielded *task) *task {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if yielded != nil {
+		s.enqueue(yielded)
+	}
+	for len(s.groups) == 0 {
+		if s.stopped {
+			return nil
+		}
+		s.wake.Wait()
+	}
+	g := s.groups[0]
+	t := g.ready[0]
+	s.groups, g.ready = slices.Delete(s.groups, 0, 1), slices.Delete(g.ready, 0, 1)
+	if len(g.ready) > 0 {
+		s.groups = append(s.groups, g)
+	}
+	return t
+}
+
+func (s *scheduler) loop() {
+	for t := s.next(nil); t != nil; t = s.next(t) {
+		switch step, err := t.turn(); {
+		case err != nil || step.Outcome == work.Finished:
+			t.end(err)
+			t = nil
+		case step.Outcome == work.Blocked:
+			go s.park(t, step.Wait)
+			t = nil
+		}
+	}
+}
+
+func (s *scheduler) park(t *task, wait <-chan struct{}) {
+	select {
+	case <-wait:
+	case <-t.ctx.Done():
+	}
+	s.submit(t)
+}
+
+func (t *task) turn() (step work.Step[*frame.Frame], err error) {
+	defer recoverInto(&err)
+	if t.ctx.Err() != nil {
+		return work.Done[*frame.Frame](), nil
+	}
+	if step, err = t.work.Next(work.NewTurn(t.ctx, timeSlice)); t.ctx.Err() != nil {
+		return work.Done[*frame.Frame](), nil
+	}
+	return step, err
+}
+
+func (t *task) end(err error) {
+	defer func() { t.done(err) }()
+	defer recoverInto(&err)
+	t.work.Close()
+}
+
+// recoverInto makes a fault in an operator fail its query, and not the process.
+func recoverInto(err *error) {
+	if fault := recover(); fault != nil && *err == nil {
+		*err = sqlerr.New(sqlerr.Internal, "internal error: %v\n%s", fault, debug.Stack())
+	}
+}

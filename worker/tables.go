@@ -1,0 +1,81 @@
+package worker
+
+import (
+	"context"
+
+	"github.com/weirdb/weir/frame"
+	"github.com/weirdb/weir/internal/exchange"
+	"github.com/weirdb/weir/internal/row"
+	"github.com/weirdb/weir/internal/types"
+	"github.com/weirdb/weir/internal/work"
+	"github.com/weirdb/weir/memory"
+)
+
+// A table is rows that a program has registered. Its registration and each query that reads it hold it.
+type table struct {
+	store   *exchange.Store
+	holders int
+}
+
+// StoreTable copies rows into storage that can spill, on the caller's goroutine, and returns their id and number.
+func (w *Worker) StoreTable(ctx context.Context, columns []types.Type, source func(*frame.Bundle) work.Processor[*frame.Frame]) (id, rows int64, err error) {
+	store := w.resources.Space.NewStore(row.NewLayout(columns, false), 1, exchange.Account{Name: "registered table"})
+	if err := w.fill(ctx, store, source); err != nil {
+		store.Close()
+		return 0, 0, err
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.lastTable++
+	w.tables[w.lastTable] = &table{store: store, holders: 1}
+	return w.lastTable, store.Size(0).Rows, nil
+}
+
+func (w *Worker) fill(ctx context.Context, store *exchange.Store, source func(*frame.Bundle) work.Processor[*frame.Frame]) error {
+	// The bundle borrows instead of being admitted: source may be reading another query's result,
+	// and a holder of a grant must not wait for a second one.
+	r := w.Pool().Reserve(memory.Spec{Name: "table registration", Budget: memory.Bundles})
+	defer r.Close()
+	bundle := frame.NewBundle(r, frame.RowsFor(store.Layout.Types))
+	writer := exchange.NewWriter(bundle, r)
+	writer.Start(store.Layout, row.Partitioning{}, store.Add)
+	frames := work.Iterate(ctx, source(bundle))
+	defer frames.Close()
+	if err := bundle.Err(); err != nil {
+		return err
+	}
+	for f, ok := frames.Next(); ok; f, ok = frames.Next() {
+		if err := writer.Append(f, nil); err != nil {
+			return err
+		}
+	}
+	if err := frames.Err(); err != nil {
+		return err
+	}
+	return writer.Flush()
+}
+
+func (w *Worker) holdTables(ids []int64) map[int64]*exchange.Store {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	held := map[int64]*exchange.Store{}
+	for _, id := range ids {
+		if t := w.tables[id]; t != nil && held[id] == nil {
+			t.holders++
+			held[id] = t.store
+		}
+	}
+	return held
+}
+
+// DropTable gives up a table's registration. Its rows go once no query reads them.
+func (w *Worker) DropTable(id int64) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if t := w.tables[id]; t != nil {
+		if t.holders--; t.holders == 0 {
+			t.store.Close()
+			delete(w.tables, id)
+		}
+	}
+}
