@@ -82,7 +82,7 @@ func compileCase(c *compiler, e *Expr, out slot) value {
 	otherwise := c.valuePart(e.Args[len(e.Args)-1], false)
 	return func() (*frame.Vector, error) {
 		result, left := newMosaic(out.open(), s.n), append(leftBuffer[:0], s.all()...)
-		for i := 0; i < len(whens) && len(left) > 0; i++ {
+		for i := 0; i < len(whens) && (i == 0 || len(left) > 0); i++ {
 			passed, err := whens[i].on(left).filter(passedBuffer)
 			if err != nil {
 				return nil, err
