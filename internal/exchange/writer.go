@@ -2,7 +2,6 @@ package exchange
 
 import (
 	"errors"
-	"unsafe"
 
 	"github.com/weirdb/weir/frame"
 	"github.com/weirdb/weir/internal/kernel"
@@ -65,8 +64,7 @@ func (w *Writer) AppendRows(rows []row.Ref, nulls row.NullMask, hashes []uint64)
 	}
 	return w.write(sizes, hashes, func(start int, refs []row.Ref) row.NullMask {
 		for i, r := range refs {
-			source := w.layout.Bytes(rows[start+i])
-			copy(unsafe.Slice((*byte)(unsafe.Add(nil, r)), len(source)), source)
+			w.layout.Copy(r, rows[start+i])
 		}
 		return nulls
 	})

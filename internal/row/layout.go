@@ -19,6 +19,9 @@ import (
 // Ref is the address of a row. Whoever holds it keeps the row's page alive.
 type Ref uint64
 
+// at turns a number into a pointer, which the race detector's pointer checks would refuse.
+//
+//go:nocheckptr
 func at[T any](r Ref, offset int) *T { return (*T)(unsafe.Add(nil, uintptr(r)+uintptr(offset))) }
 
 // RefOf returns the address of the row that starts data, which must lie on a pool page.
@@ -87,6 +90,12 @@ func (l *Layout) Size(r Ref) int {
 
 // Bytes returns an encoded row.
 func (l *Layout) Bytes(r Ref) []byte { return unsafe.Slice(at[byte](r, 0), l.Size(r)) }
+
+// Copy copies an encoded row to where there is room for it.
+func (l *Layout) Copy(to, from Ref) {
+	source := l.Bytes(from)
+	copy(unsafe.Slice(at[byte](to, 0), len(source)), source)
+}
 
 // Sizes sets the bytes that each row of loaded columns will take. sizes has a place for each row.
 func (l *Layout) Sizes(columns []*frame.Vector, sizes []int) {
