@@ -8,6 +8,7 @@ import (
 
 	"github.com/andybalholm/brotli"
 	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
 )
@@ -53,14 +54,14 @@ type decompressor struct {
 
 var errWrongSize = errors.New("its size is not the header's")
 
-// decompress fills dst exactly. Both slices have padding as spare capacity.
-func (d *decompressor) decompress(c codec, dst, src []byte) (err error) {
+// decompress fills dst exactly. Both slices have padding as spare capacity. numeric is a hint that dst is values of one width.
+func (d *decompressor) decompress(c codec, dst, src []byte, numeric bool) (err error) {
 	if len(dst) == 0 {
 		return nil
 	}
 	switch c {
 	case codecSnappy:
-		err = unsnappy(dst, src)
+		err = unsnappy(dst, src, numeric)
 	case codecGzip:
 		err = d.gunzip(dst, src)
 	case codecBrotli:
@@ -80,6 +81,15 @@ func (d *decompressor) decompress(c codec, dst, src []byte) (err error) {
 		return corrupt("a page cannot be decompressed: %v", err)
 	}
 	return nil
+}
+
+// unsnappyPortably is the library's decoder, which needs no padding.
+func unsnappyPortably(dst, src []byte) error {
+	if n, err := s2.DecodedLen(src); err != nil || n != len(dst) {
+		return errWrongSize
+	}
+	_, err := s2.Decode(dst, src)
+	return err
 }
 
 func (d *decompressor) gunzip(dst, src []byte) error {

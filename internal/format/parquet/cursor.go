@@ -107,7 +107,7 @@ func (c *cursor) hasCodes() bool {
 
 // openPage reads the current page and sets the decoders to its first row.
 func (c *cursor) openPage() error {
-	page, err := c.reader.readPage(&c.header, c.codec, &c.page)
+	page, err := c.reader.readPage(&c.header, c.codec, c.column.stride > 0 && c.header.encoding == encPlain, &c.page)
 	if err == nil {
 		page, err = c.openLevels(page)
 	}

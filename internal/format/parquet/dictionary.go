@@ -33,7 +33,7 @@ func (c *cursor) loadDictionary() (*frame.Dictionary, error) {
 	case d.header.encoding != encPlain && d.header.encoding != encPlainDictionary:
 		return nil, unsupported("a dictionary in encoding %d", d.header.encoding)
 	}
-	data, err := c.reader.readPage(&d.header, c.codec, &d.page)
+	data, err := c.reader.readPage(&d.header, c.codec, c.column.stride > 0, &d.page)
 	if err != nil {
 		return nil, err
 	}

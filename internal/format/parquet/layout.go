@@ -17,6 +17,8 @@ const (
 	poolShare = 3
 	// minExcerptBytes keeps down how often a page is decoded again.
 	minExcerptBytes = 32 << 10
+	// excerptRowBytes is the room that each row of a frame is sure of in an excerpt. Longer strings borrow.
+	excerptRowBytes = 512
 )
 
 // A need is the bytes of the arena that reading a chunk takes.

@@ -18,9 +18,9 @@ type Reader struct {
 	budget  int64
 	out     *frame.Frame
 	cursors []cursor
-	// maxRows is the most rows in a frame; picks is scratch with an entry for each.
-	maxRows int
+	// picks is scratch with an entry for each row of the bundle. maxRows is the most in a frame of this group.
 	picks   []int32
+	maxRows int
 
 	file *File
 	// The current frame is the group's rows from start up to end.
@@ -42,7 +42,7 @@ func NewReader(b *frame.Bundle, columns []types.Type, reservation *memory.Reserv
 	r := &Reader{
 		workspace: workspace{reservation: reservation, integers: frame.Scratch[int32](b, b.Rows())},
 		budget:    budget, out: frame.New(b, columns), cursors: make([]cursor, len(columns)),
-		maxRows: b.Rows(), picks: frame.Scratch[int32](b, b.Rows()), headers: newHeaderReader(),
+		picks: frame.Scratch[int32](b, b.Rows()), headers: newHeaderReader(),
 	}
 	r.input.memory = &r.workspace
 	for i := range r.cursors {
@@ -84,7 +84,7 @@ func (r *Reader) carve() error {
 	}
 	free := arena(r.arena[:size])
 	r.input.assign(free.take(l.input))
-	if size == l.whole() {
+	if r.maxRows = len(r.picks); size == l.whole() {
 		for i, n := range l.columns {
 			r.cursors[i].assign(free.take(n.total()), n, nil)
 		}
@@ -92,6 +92,7 @@ func (r *Reader) carve() error {
 	}
 	shared := free.take(l.largest)
 	each := int64(len(free)/len(r.cursors)) &^ 63
+	r.maxRows = min(r.maxRows, int(each/excerptRowBytes))
 	for i, n := range l.columns {
 		r.cursors[i].assign(shared, n, free.take(each))
 	}
@@ -133,7 +134,7 @@ func (r *Reader) Next() (*frame.Frame, error) {
 func (r *Reader) PageTime() time.Duration { return r.pageTime }
 
 // readPage returns the uncompressed bytes of a page, which it puts in a buffer.
-func (r *Reader) readPage(h *header, c codec, into *buffer) ([]byte, error) {
+func (r *Reader) readPage(h *header, c codec, numeric bool, into *buffer) ([]byte, error) {
 	defer func(start time.Time) { r.pageTime += time.Since(start) }(time.Now())
 	if c == uncompressed || h.raw {
 		return r.readBody(h, into)
@@ -147,7 +148,7 @@ func (r *Reader) readPage(h *header, c codec, into *buffer) ([]byte, error) {
 		return nil, err
 	}
 	levels := copy(page, body[:h.repetitionBytes+h.levelBytes])
-	return page, r.decompressor.decompress(c, page[levels:], body[levels:])
+	return page, r.decompressor.decompress(c, page[levels:], body[levels:], numeric)
 }
 
 func (r *Reader) readBody(h *header, into *buffer) ([]byte, error) {

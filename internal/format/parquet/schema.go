@@ -238,7 +238,8 @@ func newColumn(e element, name string, leaf int) column {
 	if c.unreadable != "" {
 		c.typ = types.Bytes
 	}
-	c.unordered = c.conversion == fromInt96 || c.conversion == fromInterval
+	// The first two have no order, and arrow-go writes bounds of half floats that leave values out.
+	c.unordered = c.conversion == fromInt96 || c.conversion == fromInterval || c.conversion == fromFloat16
 	return c
 }
 

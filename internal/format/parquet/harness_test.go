@@ -1,0 +1,299 @@
+package parquet
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"sync/atomic"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	arrowparquet "github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+
+	"github.com/weirdb/weir/frame"
+	"github.com/weirdb/weir/internal/protocol"
+	"github.com/weirdb/weir/internal/storage"
+	"github.com/weirdb/weir/internal/types"
+	"github.com/weirdb/weir/memory"
+)
+
+const testPath = "the.parquet"
+
+// tester is what testing and rapid have in common.
+type tester interface {
+	Helper()
+	Fatalf(format string, args ...any)
+	Cleanup(func())
+}
+
+// memoryFS holds files that every pattern matches, and counts the bytes read from them.
+type memoryFS struct {
+	storage.FS
+	files map[string][]byte
+	read  atomic.Int64
+}
+
+func (m *memoryFS) Glob(context.Context, string) (found []protocol.File, _ error) {
+	for path, data := range m.files {
+		found = append(found, protocol.File{Path: path, Size: int64(len(data))})
+	}
+	slices.SortFunc(found, func(a, b protocol.File) int { return bytes.Compare([]byte(a.Path), []byte(b.Path)) })
+	return found, nil
+}
+
+func (m *memoryFS) Open(_ context.Context, file protocol.File) (storage.Reader, error) {
+	return memoryFile{Closer: io.NopCloser(nil), fs: m, path: file.Path}, nil
+}
+
+type memoryFile struct {
+	io.Closer
+	fs   *memoryFS
+	path string
+}
+
+func (f memoryFile) ReadAt(into []byte, offset int64) (int, error) {
+	f.fs.read.Add(int64(len(into)))
+	return bytes.NewReader(f.fs.files[f.path]).ReadAt(into, offset)
+}
+
+func must(t tester, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+}
+
+// newPool returns a pool that must be empty when the test ends.
+func newPool(t tester, capacity int64) *memory.Pool {
+	pool, err := memory.NewPool(capacity)
+	must(t, err)
+	t.Cleanup(func() { must(t, pool.Close()) })
+	return pool
+}
+
+func footersOver(pool *memory.Pool, data []byte) (*Footers, *memoryFS) {
+	fs := &memoryFS{files: map[string][]byte{testPath: data}}
+	return NewFooters(fs, pool), fs
+}
+
+// A reading is a scan of every readable column of the first file.
+type reading struct {
+	scan protocol.Scan
+	// peak is the most that the Reader's reservation held.
+	peak int64
+}
+
+type visitor func(f *frame.Frame, b []Bounds, start int) error
+
+func (r *reading) run(footers *Footers, visit visitor) error {
+	ctx := context.Background()
+	table, err := footers.Describe(ctx, "")
+	if err != nil {
+		return err
+	}
+	var kinds []types.Type
+	r.scan = protocol.Scan{Files: table.Files}
+	for _, c := range table.Columns {
+		if c.Unreadable == "" {
+			r.scan.Columns, kinds = append(r.scan.Columns, types.Column{Name: c.Name, Type: c.Type}), append(kinds, c.Type)
+		}
+	}
+	if r.scan.BufferBytes, err = footers.BufferBytes(ctx, &r.scan); err != nil || len(kinds) == 0 {
+		return err
+	}
+	f, err := footers.Open(ctx, table.Files[0], r.scan.Columns)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	var meter memory.Meter
+	reservation := footers.pool.Reserve(memory.Spec{Name: "test", Meter: &meter})
+	defer reservation.Close()
+	defer func() { r.peak = meter.Peak() }()
+	return visitGroups(f, NewReader(frame.NewBundle(nil, frame.RowsFor(kinds)), kinds, reservation, r.scan.BufferBytes), visit)
+}
+
+func visitGroups(f *File, reader *Reader, visit visitor) (err error) {
+	for group, start := 0, 0; group < f.Groups() && err == nil; group++ {
+		var bounds []Bounds
+		for column := range f.wanted {
+			bounds = append(bounds, f.Bounds(group, column))
+		}
+		for err = reader.Start(context.Background(), f, group); err == nil; {
+			var batch *frame.Frame
+			if batch, err = reader.Next(); batch == nil {
+				break
+			}
+			err = visit(batch, bounds, start)
+			start += batch.Len
+		}
+	}
+	return err
+}
+
+// readAll returns the values of every readable column by name.
+func readAll(footers *Footers) (map[string][]types.Value, error) {
+	var r reading
+	columns := map[string][]types.Value{}
+	err := r.run(footers, func(f *frame.Frame, _ []Bounds, _ int) error {
+		if err := f.Load(); err != nil {
+			return err
+		}
+		for i, v := range f.Columns {
+			name := r.scan.Columns[i].Name
+			frame.Values[byte](v) // expands the rows under NULLs too
+			for row := range f.Len {
+				columns[name] = append(columns[name], v.Value(row))
+			}
+		}
+		return nil
+	})
+	return columns, err
+}
+
+func same(t types.Type, a, b types.Value) bool {
+	return a == b || t.IsFloat() && math.IsNaN(a.Float()) && math.IsNaN(b.Float())
+}
+
+func encloses(b Bounds, t types.Type, v types.Value) bool {
+	if v.Null {
+		return b.Nulls
+	}
+	return b.Values && (b.Min.Null || t.IsFloat() && math.IsNaN(v.Float()) ||
+		types.Compare(t, b.Min, v) <= 0 && types.Compare(t, v, b.Max) <= 0)
+}
+
+// randomRows returns rows as filters and joins ask for them: few or many, in order or not.
+func randomRows(random *rand.Rand, n int) []int32 {
+	rows := make([]int32, 1+random.IntN(n)>>random.IntN(8))
+	for i := range rows {
+		rows[i] = random.Int32N(int32(n))
+	}
+	if random.IntN(3) > 0 {
+		slices.Sort(rows)
+	}
+	return rows
+}
+
+// checkLazily loads each column of each frame never, wholly or several times in part, and compares
+// all results with want only afterwards. It also holds the values to their row group's bounds.
+func checkLazily(t tester, footers *Footers, want map[string][]types.Value, seed uint64) reading {
+	t.Helper()
+	var r reading
+	random, rows, spare := rand.New(rand.NewPCG(seed, 0)), 0, map[[2]int]*frame.Vector{}
+	must(t, r.run(footers, func(f *frame.Frame, bounds []Bounds, start int) error {
+		var checks []func()
+		rows += f.Len
+		for i, lazy := range f.Columns {
+			name := r.scan.Columns[i].Name
+			for load := range random.IntN(3) {
+				v, picked := lazy, frame.Range(0, f.Len)
+				if random.IntN(3) == 0 {
+					must(t, v.Load())
+				} else {
+					if spare[[2]int{i, load}] == nil {
+						spare[[2]int{i, load}] = frame.NewVector(frame.NewBundle(nil, frame.MaxRows), lazy.Type)
+					}
+					v, picked = spare[[2]int{i, load}], randomRows(random, f.Len)
+					must(t, v.Gather(lazy, picked))
+				}
+				checks = append(checks, func() { checkRows(t, name, v, picked, want[name][start:], bounds[i]) })
+			}
+		}
+		for _, check := range checks {
+			check()
+		}
+		return nil
+	}))
+	for _, c := range r.scan.Columns {
+		if len(want[c.Name]) != rows {
+			t.Fatalf("column %s has %d rows, want %d", c.Name, rows, len(want[c.Name]))
+		}
+	}
+	return r
+}
+
+func checkRows(t tester, name string, v *frame.Vector, picked []int32, want []types.Value, b Bounds) {
+	for i, row := range picked {
+		got := v.Value(i)
+		if !same(v.Type, got, want[row]) || !encloses(b, v.Type, got) {
+			t.Fatalf("column %s, row %d of a frame: got %+v, want %+v within %+v", name, row, got, want[row], b)
+		}
+		if !got.Null && v.Type.Physical() == types.PhysView {
+			if view := &frame.Values[frame.View](v)[i]; *view != frame.MakeView(view.Bytes()) {
+				t.Fatalf("column %s: the view of %q is not canonical", name, got.Text)
+			}
+		}
+	}
+}
+
+// writeArrays writes named columns with arrow-go.
+func writeArrays(t tester, fields []arrow.Field, columns []arrow.Array, options ...arrowparquet.WriterProperty) []byte {
+	t.Helper()
+	var file bytes.Buffer
+	schema := arrow.NewSchema(fields, nil)
+	w, err := pqarrow.NewFileWriter(schema, &file, arrowparquet.NewWriterProperties(options...), pqarrow.DefaultWriterProps())
+	must(t, err)
+	must(t, w.Write(array.NewRecordBatch(schema, columns, int64(columns[0].Len()))))
+	must(t, w.Close())
+	return file.Bytes()
+}
+
+// valuesOf returns what weir should read for an Arrow array.
+func valuesOf(a arrow.Array) []types.Value {
+	values := make([]types.Value, a.Len())
+	for i := range values {
+		if values[i] = types.Null; a.IsValid(i) && a.DataType().ID() != arrow.NULL {
+			values[i] = valueOf(a, i)
+		}
+	}
+	return values
+}
+
+func valueOf(a arrow.Array, i int) types.Value {
+	switch a := a.(type) {
+	case *array.Boolean:
+		return types.BoolValue(a.Value(i))
+	case *array.Int8:
+		return types.IntValue(int64(a.Value(i)))
+	case *array.Uint8:
+		return types.IntValue(int64(a.Value(i)))
+	case *array.Int16:
+		return types.IntValue(int64(a.Value(i)))
+	case *array.Uint16:
+		return types.IntValue(int64(a.Value(i)))
+	case *array.Int32:
+		return types.IntValue(int64(a.Value(i)))
+	case *array.Uint32:
+		return types.IntValue(int64(a.Value(i)))
+	case *array.Int64:
+		return types.IntValue(a.Value(i))
+	case *array.Uint64:
+		return types.WideValue(types.Int128{Lo: a.Value(i)})
+	case *array.Date32:
+		return types.IntValue(int64(a.Value(i)))
+	case *array.Timestamp:
+		return types.IntValue(a.Value(i).ToTime(a.DataType().(*arrow.TimestampType).Unit).UnixMicro())
+	case *array.Float16:
+		if bits := a.Value(i).Uint16(); bits&0x7c00 == 0 { // arrow-go misreads subnormals
+			return types.FloatValue(math.Copysign(float64(bits&0x3ff)*0x1p-24, float64(int16(bits))))
+		}
+		return types.FloatValue(float64(a.Value(i).Float32()))
+	case *array.Float32:
+		return types.FloatValue(float64(a.Value(i)))
+	case *array.Float64:
+		return types.FloatValue(a.Value(i))
+	case *array.Decimal128:
+		return types.WideValue(types.Int128{Lo: a.Value(i).LowBits(), Hi: a.Value(i).HighBits()})
+	case *array.Dictionary:
+		return valueOf(a.Dictionary(), a.GetValueIndex(i))
+	case interface{ Value(int) []byte }:
+		return types.TextValue(string(a.Value(i)))
+	default:
+		return types.TextValue(a.ValueStr(i))
+	}
+}
