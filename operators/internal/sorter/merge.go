@@ -15,6 +15,7 @@ import (
 )
 
 const (
+	minFanIn = 2
 	maxFanIn = 1024
 	// A merge takes at most one part in mergeShare of what the pool can lend. It cannot give any back,
 	// and the operators that it feeds need memory too.
@@ -98,12 +99,17 @@ func (m *Merge) assign(p *pass) (job, error) {
 		}
 	}
 	slices.SortFunc(m.waiting, func(a, b run) int { return cmp.Compare(a.bytes, b.bytes) })
-	err := p.reserve(m.waiting[:min(len(m.waiting), maxFanIn)], max(minimumBytes, m.runs.Space().Pool.Lendable()/mergeShare))
+	// Only a thread that works alone has to make progress. Others leave it the memory for its large rows.
+	budget, needed := max(minimumBytes, m.runs.Space().Pool.Lendable()/mergeShare), 0
+	if m.merging == 0 {
+		needed = minFanIn
+	}
+	if err := p.reserve(m.waiting[:min(len(m.waiting), maxFanIn)], budget, needed); err != nil {
+		return retired, err
+	}
 	fanIn := len(p.readers)
 	switch {
-	case err != nil && m.merging == 0:
-		return retired, err
-	case err != nil, fanIn == 0, fanIn == len(m.waiting) && m.merging > 0:
+	case fanIn == 0, m.merging > 0 && (fanIn < minFanIn || fanIn == len(m.waiting)):
 		p.keep(0)
 		m.threads--
 		return retired, nil

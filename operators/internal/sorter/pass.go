@@ -41,14 +41,14 @@ func newPass(env driver.Env, m *Merge) *pass {
 }
 
 // reserve opens readers for as many of the first runs as budget and the pool allow. It goes past
-// the budget for the first two, and fails only if the pool refuses those.
-func (p *pass) reserve(runs []run, budget int64) error {
+// the budget for the first needed of them, and fails only if the pool refuses those.
+func (p *pass) reserve(runs []run, budget int64, needed int) error {
 	for i, r := range runs {
-		if budget -= memory.RoundUp(int64(r.largestBlock)) + readerHeap; budget < 0 && i >= 2 {
+		if budget -= memory.RoundUp(int64(r.largestBlock)) + readerHeap; budget < 0 && i >= needed {
 			break
 		}
 		if err := p.addReader(r); err != nil {
-			if i < 2 {
+			if i < needed {
 				return err
 			}
 			break

@@ -144,6 +144,10 @@ func TestRowsLargerThanAPage(t *testing.T) {
 	}
 }
 
+func TestRowsOfAQuarterOfThePool(t *testing.T) {
+	newRig(t.TempDir(), textAndIndex, 0, byFirst).check(t, 20<<20, randomText(12, 5<<20))
+}
+
 func TestARowLargerThanThePoolIsRefused(t *testing.T) {
 	r, input := newRig(t.TempDir(), textAndIndex, 0, byFirst), randomText(2, tight)
 	if err := r.run(t.Context(), t, tight, r.split(input, 2, 1), nil); !errors.Is(err, memory.ErrShort) {
