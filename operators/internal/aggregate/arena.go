@@ -22,20 +22,19 @@ type arenaBlock struct {
 	owner *memory.Reservation
 }
 
-// longBytes returns what the arena would need for all strings of loaded vectors.
-func longBytes(vectors []*frame.Vector) int {
-	total := 0
+// longBytes returns what the arena would need for all strings of loaded vectors, and the longest of them.
+func longBytes(vectors []*frame.Vector) (total, longest int) {
 	for _, v := range vectors {
 		if v.Type.Physical() != types.PhysView {
 			continue
 		}
 		for _, view := range frame.Values[frame.View](v) {
 			if n := int(uint32(view.Head)); n > frame.MaxInline {
-				total += n
+				total, longest = total+n, max(longest, n)
 			}
 		}
 	}
-	return total
+	return total, longest
 }
 
 // makeRoom makes sure that n bytes are spare.

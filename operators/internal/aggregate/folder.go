@@ -24,11 +24,12 @@ type folder struct {
 	limit  int
 	budget func() int64
 
-	keys, kept  []*frame.Vector
-	rows        int
-	validRows   []int32
-	byGroup     []int32
-	groupLength [fewGroups]int32
+	keys, kept []*frame.Vector
+	// rows is the length of the current frame, longest the most string bytes that a row has had.
+	rows, longest int
+	validRows     []int32
+	byGroup       []int32
+	groupLength   [fewGroups]int32
 }
 
 func newFolder(b *frame.Bundle, op *protocol.Aggregate, output []types.Type) *folder {
@@ -130,8 +131,14 @@ func (f *folder) makeRoom(keys []*frame.Vector) error {
 		groups = t.groups + keys[0].Len()
 	}
 	err := f.grow(groups)
-	if need := longBytes(keys) + longBytes(f.kept); err == nil && need > len(t.strings.spare) {
-		if t.groups > 0 && int64(len(t.page)+t.strings.size+need) > f.budget() {
+	keyBytes, longestKey := longBytes(keys)
+	keptBytes, longestKept := longBytes(f.kept)
+	f.longest = max(f.longest, longestKey+longestKept)
+	if need := keyBytes + keptBytes; err == nil && need > len(t.strings.spare) {
+		// Emitting a long row takes blocks of its size, which cannot spill, so memory is left for those.
+		// A single group is never emitted for its budget alone: no split could make it smaller.
+		const rowsInFlight = 4
+		if t.groups > 1 && int64(len(t.page)+t.strings.size+need+rowsInFlight*f.longest) > f.budget() {
 			return errNoRoom
 		}
 		err = t.strings.makeRoom(need, t.memory)
