@@ -177,7 +177,8 @@ func (m *mosaic) putValues(piece *frame.Vector, rows []int32) {
 			kernel.Place(m.narrow, piece.Narrow(), rows)
 			return
 		}
-		valid, wide := m.vector.Valid, frame.Write[types.Int128](m.vector, len(m.narrow))
+		valid := m.vector.Valid
+		wide := frame.Write[types.Int128](m.vector, len(m.narrow))
 		for i, v := range m.narrow {
 			wide[i] = types.Int128From(v)
 		}

@@ -44,6 +44,9 @@ func (c *compiler) filterPerCode(e *Expr, want bool) filter {
 	if column == nil || column.Type == types.Bool || isOneInstruction(e) || Volatile(e) {
 		return nil
 	}
+	if e.contains(func(e *Expr) bool { return e.Kind == KindCall && c.scope.shared[e] != nil }) {
+		return nil // the work is done already
+	}
 	size := cheapCodeTable
 	if e.uses(costly|builds) && c.codeTableBytes+costlyCodeTable <= allCodeTables {
 		size = costlyCodeTable
