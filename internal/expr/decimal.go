@@ -3,6 +3,7 @@ package expr
 import (
 	"math"
 
+	"github.com/weirdb/weir/frame"
 	"github.com/weirdb/weir/internal/kernel"
 	"github.com/weirdb/weir/internal/sqlerr"
 	"github.com/weirdb/weir/internal/types"
@@ -19,7 +20,7 @@ func init() {
 	register(
 		function{name: "+ -", params: two, result: anyDecimal, bind: bindSum, canFail: fillsPrecision, prepare: prepareExact[int64]},
 		function{name: "*", params: two, result: anyDecimal, bind: bindProduct, canFail: fillsPrecision, prepare: prepareExact[int64]},
-		function{name: "/", params: two, result: types.Float64, canFail: divisorCanFail, run: each(divideDecimals)},
+		function{name: "/", params: two, result: types.Float64, canFail: divisorCanFail, run: divideDecimals},
 		function{name: "% mod", params: two, result: anyDecimal, bind: bindSum, canFail: divisorCanFail, run: decimalRemainder},
 		function{name: "+", params: one, result: anyDecimal, bind: bindIdentity},
 		function{name: "-", params: one, result: anyDecimal, bind: bindLikeFirst, run: negateExact},
@@ -57,23 +58,48 @@ func bindProduct(name string, args []*Expr) (*Expr, error) {
 func isQuotient(e *Expr) bool { return e.Is("/") && e.Args[0].Type.Kind == types.KindDecimal }
 
 // divideDecimals divides the unscaled integers, so that the quotient is rounded only once: 0.3 / 0.1 is 3.
-func divideDecimals(c *invocation, i int) (float64, error) {
+func divideDecimals(c *invocation) error {
+	if divideNarrow(c) {
+		return nil
+	}
+	return divideExtended(c)
+}
+
+// divideNarrow reports whether every divisor was other than zero, and every operand exact as a float.
+func divideNarrow(c *invocation) bool {
+	dividends, okA := narrowValues[int64](c.args[0])
+	divisors, okB := narrowValues[int64](c.args[1])
+	if !okA || !okB {
+		return false
+	}
+	up, down := alignment(c)
+	out, unitA, unitB, exact := frame.Write[float64](c.out, c.n), math.Pow10(up), math.Pow10(down), 1
+	for i := range out {
+		x, y := float64(dividends[i])*unitA, float64(divisors[i])*unitB
+		out[i] = x/y + 0 // a decimal has no -0
+		if math.Abs(x) >= maxExactInteger || math.Abs(y) >= maxExactInteger || y == 0 {
+			exact &= kernel.Bit(!c.valid.Has(i))
+		}
+	}
+	return exact == 1
+}
+
+// alignment returns the powers of ten that bring the dividend and the divisor to one scale.
+func alignment(c *invocation) (up, down int) {
+	shift := int(c.args[1].Type.Scale) - int(c.args[0].Type.Scale)
+	return max(shift, 0), max(-shift, 0)
+}
+
+var divideExtended = each(func(c *invocation, i int) (float64, error) {
 	a, b := c.exact(0, i), c.exact(1, i)
 	if b.Sign() == 0 {
 		return 0, errDivisionByZero
 	}
-	shift := int(c.args[1].Type.Scale) - int(c.args[0].Type.Scale)
-	up, down := max(shift, 0), max(-shift, 0)
-	if a.IsInt64() && b.IsInt64() {
-		x, y := float64(int64(a.Lo))*math.Pow10(up), float64(int64(b.Lo))*math.Pow10(down)
-		if math.Abs(x) < maxExactInteger && math.Abs(y) < maxExactInteger {
-			return x/y + 0, nil // a decimal has no -0
-		}
-	}
+	up, down := alignment(c)
 	x, y := extend(a).times(extend(types.Pow10(up))), extend(b).times(extend(types.Pow10(down)))
 	first := x.high / y.high
 	return first + (math.FMA(-first, y.high, x.high)+x.low-first*y.low)/y.high + 0, nil
-}
+})
 
 // extended is a number of about 106 bits, as the sum of two floats.
 type extended struct{ high, low float64 }

@@ -119,23 +119,34 @@ func (p likePattern) matches(text []byte) bool {
 
 // required returns the longest literal that a match must contain somewhere after its start, and whether that is all it takes.
 func (p likePattern) required() (literal []byte, suffices bool) {
-	if len(p) < 3 || p[0].chars > 0 {
-		return nil, false
-	}
 	for _, s := range p[1:] {
 		if len(s.literal) > len(literal) {
 			literal = s.literal
 		}
 	}
-	return literal, len(p) == 3 && p[1].more == nil && p[2].chars == 0
+	return literal, len(p) == 3 && p[0].chars == 0 && p[1].more == nil && p[2].chars == 0
 }
 
-// test searches all rows for the required literal in one loop, and matches in full only where it occurs.
+// selectByHead selects the strings whose first bytes, which their views hold, agree with the start of prefix.
+func selectByHead(out []int32, views []frame.View, prefix []byte) []int32 {
+	const headBytes = 4
+	prefix = prefix[:min(len(prefix), headBytes)]
+	k, head, mask := 0, frame.MakeView(prefix).Head, (uint64(1)<<(8*len(prefix))-1)<<32
+	for i := range views {
+		*kernel.At(out, k) = int32(i)
+		k += kernel.Bit((views[i].Head^head)&mask == 0)
+	}
+	return out[:k]
+}
+
+// test searches all rows for the prefix or the required literal in one loop, and matches in full only where it occurs.
 func (p likePattern) test(marks []uint8) test {
 	literal, suffices := p.required()
 	return func(c *invocation, out []int32, want bool) ([]int32, error) {
 		views, candidates := frame.Values[frame.View](c.args[0]), frame.Range(0, c.n)
-		if len(literal) > 0 {
+		if len(p[0].literal) > 0 {
+			candidates = selectByHead(out, views, p[0].literal)
+		} else if len(literal) > 0 {
 			candidates = kernel.SelectContaining(out, frame.Values[kernel.StringView](c.args[0]), literal)
 		}
 		clear(marks[:c.n])

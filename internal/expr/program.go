@@ -54,6 +54,10 @@ type Predicate struct {
 
 // CompilePredicate is Compile for one boolean expression.
 func CompilePredicate(b *frame.Bundle, e *Expr) (*Predicate, error) {
+	e, err := condition("a filter", e)
+	if err != nil {
+		return nil, err
+	}
 	c := newCompiler(b)
 	p := &Predicate{start: c.entry, rows: c.rowBuffer()}
 	p.filter = c.filter(c.share(Fold(e))[0], true)

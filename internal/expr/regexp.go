@@ -2,6 +2,7 @@ package expr
 
 import (
 	"regexp"
+	"regexp/syntax"
 	"strings"
 
 	"github.com/weirdb/weir/frame"
@@ -54,7 +55,11 @@ func regexpsOf(e *Expr) *lastParsed[*regexp.Regexp] {
 		flags = "(?is)"
 	}
 	return &lastParsed[*regexp.Regexp]{parse: func(pattern string) (*regexp.Regexp, error) {
-		compiled, err := regexp.Compile(flags + goEscapes.Replace(pattern))
+		source := flags + goEscapes.Replace(pattern)
+		if tree, err := syntax.Parse(source, syntax.Perl); err == nil && expandedSize(tree) > maxPatternBytes {
+			return nil, sqlerr.New(sqlerr.LimitExceeded, "the regular expression is too complex: its repeats expand to more than %d parts", maxPatternBytes)
+		}
+		compiled, err := regexp.Compile(source)
 		if err != nil {
 			return nil, sqlerr.New(sqlerr.BadParameter, "invalid or unsupported regular expression: %s", strings.Replace(err.Error(), flags, "", 1))
 		}
@@ -63,6 +68,17 @@ func regexpsOf(e *Expr) *lastParsed[*regexp.Regexp] {
 		}
 		return compiled, nil
 	}}
+}
+
+func expandedSize(tree *syntax.Regexp) int {
+	size := 1
+	if tree.Op == syntax.OpLiteral {
+		size = len(tree.Rune)
+	}
+	for _, sub := range tree.Sub {
+		size += expandedSize(sub) * max(tree.Min, tree.Max, 1)
+	}
+	return size
 }
 
 func regexpCanFail(e *Expr) bool {

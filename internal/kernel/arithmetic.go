@@ -1,9 +1,6 @@
 package kernel
 
-import (
-	"math/bits"
-	"unsafe"
-)
+import "math/bits"
 
 // Signed is an integer that arithmetic works on.
 type Signed interface{ ~int16 | ~int32 | ~int64 }
@@ -37,13 +34,7 @@ func SubtractInts[T Signed](dst, a, b []T) (bound int) {
 // MultiplyInts sets dst[i] = a[i] * b[i].
 func MultiplyInts[T Signed](dst, a, b []T) (bound int) {
 	a, b = a[:len(dst)], b[:len(dst)]
-	var seenA, seenB T
-	i := 0
-	for ; i+4 <= len(dst); i += 4 {
-		d, x, y := four(dst, i), four(a, i), four(b, i)
-		seenA, seenB = seenA|(x[0]|x[1]|x[2]|x[3]), seenB|(y[0]|y[1]|y[2]|y[3])
-		d[0], d[1], d[2], d[3] = x[0]*y[0], x[1]*y[1], x[2]*y[2], x[3]*y[3]
-	}
+	i, seenA, seenB := multiplyVector(dst, a, b)
 	for ; i < len(dst); i++ {
 		dst[i], seenA, seenB = a[i]*b[i], seenA|a[i], seenB|b[i]
 	}
@@ -53,14 +44,7 @@ func MultiplyInts[T Signed](dst, a, b []T) (bound int) {
 // ScaleInts sets dst[i] = a[i]*factor + offset, which covers each operator with one constant side.
 func ScaleInts[T, From Signed](dst []T, a []From, factor, offset T) (bound int) {
 	a = a[:len(dst)]
-	var seen From
-	i := 0
-	for ; i+4 <= len(dst); i += 4 {
-		d, x := four(dst, i), four(a, i)
-		x0, x1, x2, x3 := x[0], x[1], x[2], x[3]
-		seen |= x0 | x1 | x2 | x3
-		d[0], d[1], d[2], d[3] = T(x0)*factor+offset, T(x1)*factor+offset, T(x2)*factor+offset, T(x3)*factor+offset
-	}
+	i, seen := scaleVector(dst, a, factor, offset)
 	for ; i < len(dst); i++ {
 		dst[i], seen = T(a[i])*factor+offset, seen|a[i]
 	}
@@ -72,8 +56,6 @@ func ScaleInts[T, From Signed](dst []T, a []From, factor, offset T) (bound int) 
 	}
 	return bound
 }
-
-func four[T any](values []T, i int) *[4]T { return (*[4]T)(unsafe.Pointer(At(values, i))) }
 
 // bitsOf returns the least n for which -2^n <= v < 2^n.
 func bitsOf[T Signed](v T) int { return bits.Len64(uint64(int64(v) ^ int64(v)>>63)) }

@@ -13,13 +13,9 @@ type Float interface{ ~float32 | ~float64 }
 
 // SelectRange tests low <= value <= high. The caller keeps low <= high.
 func SelectRange[T Integer](out []int32, values []T, low, high T, want bool) []int32 {
-	done, k := selectRangeVector(out[:len(values)], values, low, high, want)
-	return selectRangeFrom(out, k, values, done, low, high, want)
-}
-
-func selectRangeFrom[T Integer](out []int32, k int, values []T, start int, low, high T, want bool) []int32 {
+	i, k := selectRangeVector(out[:len(values)], values, low, high, want)
 	width, flip := uint64(high)-uint64(low), Bit(!want)
-	for i := start; i < len(values); i++ {
+	for ; i < len(values); i++ {
 		*At(out, k) = int32(i)
 		k += Bit(uint64(*At(values, i))-uint64(low) <= width) ^ flip
 	}

@@ -207,3 +207,71 @@ done:
 	VZEROUPPER
 	MOVQ AX, ret+40(FP)
 	RET
+
+// MULTIPLY sets Y2 to the low 64 bits of each lane of Y0 times Y1, from products of their halves.
+#define MULTIPLY \
+	VPSRLQ   $32, Y0, Y3; \
+	VPSRLQ   $32, Y1, Y4; \
+	VPMULUDQ Y1, Y3, Y3;  \
+	VPMULUDQ Y0, Y4, Y4;  \
+	VPMULUDQ Y0, Y1, Y2;  \
+	VPADDQ   Y3, Y4, Y3;  \
+	VPSLLQ   $32, Y3, Y3; \
+	VPADDQ   Y3, Y2, Y2
+
+// FOLD puts in AX the OR of the lanes of y, whose low half is x.
+#define FOLD(y, x) \
+	VEXTRACTI128 $1, y, X3;     \
+	VPOR         X3, x, x;      \
+	VPSHUFD      $0x4e, x, X3;  \
+	VPOR         X3, x, x;      \
+	VMOVQ        x, AX
+
+TEXT ·multiply64(SB), NOSPLIT, $0-48
+	MOVQ  dst+0(FP), DI
+	MOVQ  a+8(FP), SI
+	MOVQ  b+16(FP), BX
+	MOVQ  n+24(FP), DX
+	XORQ  CX, CX
+	VPXOR Y6, Y6, Y6
+	VPXOR Y7, Y7, Y7
+
+loop:
+	VMOVDQU (SI)(CX*8), Y0
+	VMOVDQU (BX)(CX*8), Y1
+	VPOR    Y0, Y6, Y6
+	VPOR    Y1, Y7, Y7
+	MULTIPLY
+	VMOVDQU Y2, (DI)(CX*8)
+	ADDQ    $4, CX
+	CMPQ    CX, DX
+	JLT     loop
+	FOLD(Y6, X6)
+	MOVQ    AX, seenA+32(FP)
+	FOLD(Y7, X7)
+	MOVQ    AX, seenB+40(FP)
+	VZEROUPPER
+	RET
+
+TEXT ·scale64(SB), NOSPLIT, $0-48
+	MOVQ         dst+0(FP), DI
+	MOVQ         a+8(FP), SI
+	MOVQ         n+16(FP), DX
+	VPBROADCASTQ factor+24(FP), Y1
+	VPBROADCASTQ offset+32(FP), Y7
+	XORQ         CX, CX
+	VPXOR        Y6, Y6, Y6
+
+loop:
+	VMOVDQU (SI)(CX*8), Y0
+	VPOR    Y0, Y6, Y6
+	MULTIPLY
+	VPADDQ  Y7, Y2, Y2
+	VMOVDQU Y2, (DI)(CX*8)
+	ADDQ    $4, CX
+	CMPQ    CX, DX
+	JLT     loop
+	FOLD(Y6, X6)
+	MOVQ    AX, seen+40(FP)
+	VZEROUPPER
+	RET

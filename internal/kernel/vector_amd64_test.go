@@ -11,17 +11,17 @@ import (
 
 // agree checks the assembly form, if this processor runs it, and the Go form against a test of each index.
 func agree(t *rapid.T, n int, holds func(i int) bool, selection func(out []int32) []int32) {
-	defer func(was bool) { vectorSelect = was }(vectorSelect)
+	defer func(was bool) { useAVX2 = was }(useAVX2)
 	var want []int32
 	for i := range n {
 		if holds(i) {
 			want = append(want, int32(i))
 		}
 	}
-	for _, vectorSelect = range []bool{vectorSelect, false} {
+	for _, useAVX2 = range []bool{useAVX2, false} {
 		out := make([]int32, n+8)
 		if got := selection(out[:n]); !slices.Equal(got, want) || slices.Max(out[n:]) != 0 {
-			t.Fatalf("with assembly %v: got %v, want %v", vectorSelect, got, want)
+			t.Fatalf("with assembly %v: got %v, want %v", useAVX2, got, want)
 		}
 	}
 }
@@ -64,5 +64,24 @@ func TestSelectContaining(t *testing.T) {
 		}
 		agree(t, len(texts), func(i int) bool { return bytes.Contains(texts[i], needle) },
 			func(out []int32) []int32 { return SelectContaining(out, views, needle) })
+	})
+}
+
+func TestArithmeticInAssemblyIsTheSame(t *testing.T) {
+	defer func(was bool) { useAVX2 = was }(useAVX2)
+	available := useAVX2
+	rapid.Check(t, func(t *rapid.T) {
+		n, factor, offset := rapid.IntRange(0, 20).Draw(t, "n"), rapid.Int64().Draw(t, "factor"), rapid.Int64().Draw(t, "offset")
+		value := rapid.SampledFrom([]*rapid.Generator[int64]{rapid.Int64(), rapid.Int64Min(0)}).Draw(t, "values")
+		a, b := rapid.SliceOfN(value, n, n).Draw(t, "a"), rapid.SliceOfN(value, n, n).Draw(t, "b")
+		results := func(assembly bool) []int64 {
+			useAVX2 = assembly
+			out := make([]int64, 2*n)
+			productBound, scaleBound := MultiplyInts(out[:n], a, b), ScaleInts(out[n:], a, factor, offset)
+			return append(out, int64(productBound), int64(scaleBound))
+		}
+		if got, want := results(available), results(false); !slices.Equal(got, want) {
+			t.Fatalf("got %v, want %v", got, want)
+		}
 	})
 }
