@@ -45,11 +45,6 @@ func Call(name string, args ...*Expr) (*Expr, error) {
 	return simplify(e), nil
 }
 
-// IsFunction reports whether Call knows the name.
-func IsFunction(name string) bool {
-	return slices.ContainsFunc(registry[name], func(f *function) bool { return !f.has(derived) })
-}
-
 // resolve returns the overload that needs the least conversion, or nil. Of equals it takes the first.
 func resolve(name string, args []*Expr) (best *function) {
 	least := impossible

@@ -10,7 +10,7 @@ import (
 var useAVX2 = cpu.X86.HasAVX2 && cpu.X86.HasPOPCNT && cpu.X86.HasBMI1 && cpu.X86.HasBMI2
 
 // setBitPositions lists the set bits of each byte, lowest first.
-var setBitPositions = func() (table [256][8]uint8) {
+var setBitPositions = func() (table [256][8]uint8) { //nolint:unused // the assembly reads it
 	for mask := range table {
 		positions := table[mask][:0]
 		for bit := range uint8(8) {
