@@ -1,0 +1,25 @@
+package plan
+
+// dropSorts removes each Sort whose order reaches neither a Limit nor the result.
+func (t *Tree) dropSorts() {
+	t.rewriteRoots(func(root *Node) *Node { return withoutIdleSorts(root, true) })
+}
+
+func withoutIdleSorts(n *Node, ordered bool) *Node {
+	switch n.Op.(type) {
+	case *Sort:
+		if !ordered {
+			return withoutIdleSorts(n.Inputs[0], false)
+		}
+		ordered = false
+	case *Limit:
+		ordered = true
+	case *Filter, *Compute:
+	default:
+		ordered = false
+	}
+	for i, input := range n.Inputs {
+		n.Inputs[i] = withoutIdleSorts(input, ordered)
+	}
+	return n
+}

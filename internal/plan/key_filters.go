@@ -1,0 +1,98 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/weirdb/weir/internal/expr"
+	"github.com/weirdb/weir/internal/protocol"
+)
+
+// placeKeyFilters lets each join that drops unmatched probe rows drop them in the scans they come from.
+// Upper joins go first, since their filters can make a lower join's build side selective.
+func (t *Tree) placeKeyFilters() {
+	filters := 0
+	t.walkAll(func(n *Node) {
+		join, ok := n.Op.(*Join)
+		if !ok || join.Kind == Full || !join.buildLeft && join.Kind != Inner && join.Kind != Semi {
+			return
+		}
+		probe, build := join.sides()
+		whole := !contains(n.Inputs[build], dropsRows)
+		equalities, _ := keys(n)
+		for i, e := range equalities {
+			if !e.Is(expr.Equal) || !isColumn(e.Args[probe]) {
+				continue
+			}
+			placed, offered := false, t.statsOf(e.Args[build], n.Inputs[build].rows)
+			reach(n.Inputs[probe], setOf(e.Args[probe].Column), true, func(scan *Scan, column int) {
+				if len(scan.keyFilters) < maxKeyFilters && (!whole || !offered.covers(t.columns[column].stats)) {
+					scan.keyFilters, placed = append(scan.keyFilters, protocol.KeyFilter{ID: filters, Column: column}), true
+				}
+			})
+			if placed {
+				join.keyFilters = append(join.keyFilters, protocol.KeyFilter{ID: filters, Column: i})
+				filters++
+			}
+		}
+	})
+}
+
+// maxKeyFilters bounds the filters of one scan.
+const maxKeyFilters = 16
+
+// dropsRows reports whether n may leave out some of its tables' rows on purpose.
+func dropsRows(n *Node) bool {
+	switch op := n.Op.(type) {
+	case *Scan:
+		return len(op.filters)+len(op.keyFilters) > 0
+	case *Join:
+		return op.Kind == Semi || op.Kind == Anti || slices.ContainsFunc(op.Conditions, func(e *expr.Expr) bool { return !isEquality(e) })
+	case *Filter, *Limit, *reader, *Values, *Series:
+		return true
+	}
+	return false
+}
+
+// reach finds the scan columns under n that may lose the rows with a given value, if that only matters to
+// rows of n in which the equal columns hold that value or NULL. It adds to equal on its way down.
+// Losing a match can make a row appear above an outer join; mayAppear says that nothing would fail on it.
+func reach(n *Node, equal columnSet, mayAppear bool, found func(*Scan, int)) {
+	mayAppear = mayAppear && !anyExpr(n.Op, needsGuard)
+	switch op := n.Op.(type) {
+	case *Scan:
+		if i := slices.IndexFunc(op.Columns, func(id int) bool { return equal[id] }); i >= 0 && op.Table.Stored == 0 {
+			found(op, op.Columns[i])
+		}
+	case *Compute:
+		for _, d := range op.Definitions {
+			if equal[d.Column] && isColumn(d.Expr) {
+				equal.add(d.Expr.Column)
+			}
+		}
+		reach(n.Inputs[0], equal, mayAppear, found)
+	case *Filter, *Sort, *Aggregate: // of an aggregate's input, only keys can be in the set
+		reach(n.Inputs[0], equal, mayAppear, found)
+	case *Union:
+		for i, input := range n.Inputs {
+			reach(input, setOf(keep(op.Sources[i], op.Columns, equal)...), mayAppear, found)
+		}
+	case *Join:
+		if op.Kind == Full {
+			return
+		}
+		// One step only: two columns that equal a third need not be equal in an unmatched row.
+		links, _ := partition(op.Conditions, func(e *expr.Expr) bool {
+			return equatesColumns(e) && equal.touches(e) && spansInputs(n, e)
+		})
+		equal.add(expr.Columns(links...)...)
+		reach(n.Inputs[0], equal, mayAppear, found)
+		if mayAppear || op.Kind == Inner || op.Kind == Semi {
+			reach(n.Inputs[1], equal, mayAppear, found)
+		}
+	}
+}
+
+// spansInputs reports whether an equality of columns has one from each input of a join.
+func spansInputs(n *Node, e *expr.Expr) bool {
+	return n.Inputs[1].Gives(e.Args[0].Column) != n.Inputs[1].Gives(e.Args[1].Column)
+}

@@ -1,0 +1,192 @@
+package sql
+
+import (
+	"context"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/weirdb/weir/internal/catalog"
+	"github.com/weirdb/weir/internal/plan"
+	"github.com/weirdb/weir/internal/sqlerr"
+)
+
+// Bounds on what a statement may expand to.
+const (
+	// maxExpansion counts what the text does not show: the tokens of views, the columns of tables and
+	// stars, and the parts of expressions that are used more than once.
+	maxExpansion = 1_000_000
+	// freeExpansion is covered by bytesPerStatement.
+	freeExpansion = 256
+	maxOutputs    = 10_000
+	maxViewDepth  = 100
+	maxFromItems  = 1000
+)
+
+// Bind resolves a statement's names and types.
+func Bind(ctx context.Context, parsed *Parsed, env *Env) (_ Statement, err error) {
+	b := &binder{
+		ctx: ctx, env: env, tree: &plan.Tree{}, source: parsed.Checked, params: env.Params,
+		files: map[string]*catalog.Table{}, parsedViews: map[*View]*Parsed{}, reserved: freeExpansion,
+	}
+	defer catch(func(e *sqlerr.Error) { err = e })
+	return b.statement(parsed.root), nil
+}
+
+// binder binds one statement. Its methods report an error by calling fail, which unwinds to Bind.
+type binder struct {
+	ctx  context.Context
+	env  *Env
+	tree *plan.Tree
+	// source and params belong to the statement or the view that is being bound.
+	source *Checked
+	params map[string]Param
+	// views lists the views that are being bound, outermost first.
+	views       []string
+	parsedViews map[*View]*Parsed
+	files       map[string]*catalog.Table
+	// uses logs the columns and aggregates that expressions have used so far.
+	uses               []use
+	expanded, reserved int
+}
+
+// failure is what fail panics with. It never leaves the package.
+type failure struct{ err *sqlerr.Error }
+
+func fail(err *sqlerr.Error, at int32) { panic(failure{err.At(int(at))}) }
+
+// catch, when deferred, stops a call of fail and hands its error over.
+func catch(handle func(*sqlerr.Error)) {
+	switch caught := recover().(type) {
+	case nil:
+	case failure:
+		handle(caught.err)
+	default:
+		panic(caught)
+	}
+}
+
+func failf(at int32, code sqlerr.Code, format string, args ...any) {
+	fail(sqlerr.New(code, format, args...), at)
+}
+
+func check(err error, at int32) {
+	if err != nil {
+		fail(sqlerr.From(err, sqlerr.Internal), at)
+	}
+}
+
+// refuse fails if a feature is present.
+func refuse(present bool, feature string, at int32) {
+	if present {
+		failf(at, sqlerr.Unsupported, "%s is not supported", feature)
+	}
+}
+
+// suggesting adds to err the candidate that is nearest to name, if one is near.
+func suggesting(err *sqlerr.Error, name string, candidates []string) *sqlerr.Error {
+	if near, ok := sqlerr.Nearest(name, candidates); ok {
+		return err.WithHint("did you mean %q?", near)
+	}
+	return err
+}
+
+// expand accounts for work that the statement's length does not show, and notices a cancel.
+func (b *binder) expand(units int, at int32) {
+	if b.ctx.Err() != nil {
+		fail(sqlerr.From(context.Cause(b.ctx), sqlerr.Canceled), -1)
+	}
+	if b.expanded += units; b.expanded > maxExpansion {
+		fail(sqlerr.New(sqlerr.TooComplex, "query is too complex: its views, columns and repeated expressions expand to more than %d parts", maxExpansion), at)
+	}
+	if short := b.expanded - b.reserved; short > 0 && b.env.Reserve != nil {
+		check(b.env.Reserve(int64(short+freeExpansion)*bytesPerToken), -1)
+		b.reserved += short + freeExpansion
+	}
+}
+
+// content returns the message that a node wraps.
+func content(n *pg.Node) protoreflect.Message {
+	m := n.ProtoReflect()
+	if field := m.WhichOneof(m.Descriptor().Oneofs().Get(0)); field != nil {
+		return m.Get(field).Message()
+	}
+	return m
+}
+
+// location returns the offset of a node, or of the first part of it that has one, or -1.
+func location(n *pg.Node) int32 {
+	if n == nil {
+		return -1
+	}
+	return locationIn(n.ProtoReflect())
+}
+
+func locationIn(m protoreflect.Message) int32 {
+	if field := m.Descriptor().Fields().ByName("location"); field != nil {
+		return int32(m.Get(field).Int())
+	}
+	first := int32(-1)
+	m.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
+		if field.Message() == nil {
+			return true
+		}
+		if field.IsList() {
+			value = value.List().Get(0)
+		}
+		if at := locationIn(value.Message()); at >= 0 && (first < 0 || at < first) {
+			first = at
+		}
+		return true
+	})
+	return first
+}
+
+func firstLocation(nodes []*pg.Node) int32 {
+	if len(nodes) == 0 {
+		return -1
+	}
+	return location(nodes[0])
+}
+
+// featureNames gives what users call the syntax whose node's name does not say.
+var featureNames = map[protoreflect.Name]string{
+	"A_ArrayExpr": "ARRAY", "A_Indirection": "a subscript or field selection", "CollateClause": "COLLATE",
+	"GroupingFunc": "GROUPING", "GroupingSet": "ROLLUP, CUBE or GROUPING SETS", "NamedArgExpr": "a named argument",
+	"RangeTableFunc": "XMLTABLE", "RangeTableSample": "TABLESAMPLE", "RowExpr": "a row constructor in this place",
+	"SetToDefault": "DEFAULT", "CreateStmt": "CREATE TABLE", "IndexStmt": "CREATE INDEX",
+	"TransactionStmt": "transaction control", "CreateSeqStmt": "CREATE SEQUENCE", "CreatedbStmt": "CREATE DATABASE",
+}
+
+// refuseNode fails on syntax that nothing binds.
+func refuseNode(n *pg.Node) {
+	kind := content(n).Descriptor().Name()
+	name, ok := featureNames[kind]
+	if !ok {
+		for _, r := range strings.TrimSuffix(strings.TrimSuffix(string(kind), "Stmt"), "Expr") {
+			if r >= 'A' && r <= 'Z' && name != "" {
+				name += " "
+			}
+			name += strings.ToUpper(string(r))
+		}
+	}
+	at := location(n)
+	if strings.HasSuffix(string(kind), "Stmt") {
+		at = 0
+	}
+	refuse(true, name, at)
+}
+
+func stringsOf(nodes []*pg.Node) []string {
+	names := make([]string, len(nodes))
+	for i, n := range nodes {
+		names[i] = n.GetString_().GetSval()
+	}
+	return names
+}
+
+// builtinName returns the name of a function, an operator or a type, which may be qualified by pg_catalog.
+func builtinName(nodes []*pg.Node) string {
+	return strings.TrimPrefix(strings.Join(stringsOf(nodes), "."), "pg_catalog.")
+}

@@ -1,0 +1,274 @@
+package sql
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"github.com/weirdb/weir/internal/expr"
+	"github.com/weirdb/weir/internal/plan"
+	"github.com/weirdb/weir/internal/sqlerr"
+	"github.com/weirdb/weir/internal/types"
+)
+
+func call(name string, at int32, args ...*expr.Expr) *expr.Expr {
+	e, err := expr.Call(name, args...)
+	check(err, at)
+	return e
+}
+
+func cast(e *expr.Expr, to types.Type, at int32) *expr.Expr {
+	e, err := expr.Cast(e, to)
+	check(err, at)
+	return e
+}
+
+func boolean(v bool) *expr.Expr { return expr.Const(types.BoolValue(v), types.Bool) }
+
+func negatedIf(negate bool, e *expr.Expr) *expr.Expr {
+	if negate {
+		return call(expr.Not, -1, e)
+	}
+	return e
+}
+
+// junction joins one or more conditions with And or Or.
+func junction(name string, terms []*expr.Expr) *expr.Expr {
+	if len(terms) == 1 {
+		return terms[0]
+	}
+	return call(name, -1, terms...)
+}
+
+func condition(e *expr.Expr, construct string, at int32) *expr.Expr {
+	if e.Type != types.Bool && e.Type != types.Unknown {
+		failf(at, sqlerr.TypeMismatch, "argument of %s must be type boolean, not type %s", construct, e.Type)
+	}
+	return cast(e, types.Bool, at)
+}
+
+func (q *block) exprs(list []*pg.Node) []*expr.Expr {
+	bound := make([]*expr.Expr, len(list))
+	for i, n := range list {
+		bound[i] = q.expr(n)
+	}
+	return bound
+}
+
+func (q *block) expr(n *pg.Node) *expr.Expr { return q.exprFor(n, false) }
+
+// predicate binds a condition of which it only matters whether it is true.
+func (q *block) predicate(n *pg.Node) *expr.Expr { return q.condition(n, q.clause, true) }
+
+func (q *block) condition(n *pg.Node, construct string, truthOnly bool) *expr.Expr {
+	e := q.exprFor(n, truthOnly)
+	if e.Type != types.Bool {
+		return condition(e, construct, location(n))
+	}
+	return e
+}
+
+// exprFor binds an expression. With truthOnly it may give false in place of NULL.
+func (q *block) exprFor(n *pg.Node, truthOnly bool) *expr.Expr {
+	firstUse := len(q.uses)
+	e := q.syntax(n, truthOnly)
+	if q.grouping != nil {
+		if key := q.asKey(e); key != nil {
+			q.cover(q, firstUse)
+			return key
+		}
+	}
+	return e
+}
+
+func (q *block) syntax(n *pg.Node, truthOnly bool) *expr.Expr {
+	switch e := n.Node.(type) {
+	case *pg.Node_ColumnRef:
+		return q.columnRef(e.ColumnRef)
+	case *pg.Node_AConst:
+		return literal(e.AConst)
+	case *pg.Node_ParamRef:
+		name, ok := q.source.params[int(e.ParamRef.Location)]
+		if !ok {
+			name = strconv.Itoa(int(e.ParamRef.Number))
+		}
+		param := q.param(name, e.ParamRef.Location)
+		return expr.Const(param.Value, param.Type)
+	case *pg.Node_TypeCast:
+		return castAs(q.expr(e.TypeCast.Arg), e.TypeCast)
+	case *pg.Node_AExpr:
+		return q.operation(e.AExpr)
+	case *pg.Node_BoolExpr:
+		return q.logic(e.BoolExpr, truthOnly)
+	case *pg.Node_NullTest:
+		return negatedIf(e.NullTest.Nulltesttype == pg.NullTestType_IS_NOT_NULL, call(expr.IsNull, e.NullTest.Location, q.expr(e.NullTest.Arg)))
+	case *pg.Node_BooleanTest:
+		return q.booleanTest(e.BooleanTest)
+	case *pg.Node_CaseExpr:
+		return q.caseExpr(e.CaseExpr)
+	case *pg.Node_CoalesceExpr:
+		return call(expr.Coalesce, e.CoalesceExpr.Location, q.exprs(e.CoalesceExpr.Args)...)
+	case *pg.Node_MinMaxExpr:
+		return call(extremeName(e.MinMaxExpr), e.MinMaxExpr.Location, q.exprs(e.MinMaxExpr.Args)...)
+	case *pg.Node_FuncCall:
+		return q.function(e.FuncCall)
+	case *pg.Node_SqlvalueFunction:
+		f := e.SqlvalueFunction
+		t, ok := clockFunctions[valueFunctionName(f)]
+		refuse(!ok || strings.HasSuffix(f.Op.String(), "_N"), strings.ToUpper(valueFunctionName(f))+" in this form", f.Location)
+		return q.now(t)
+	case *pg.Node_SubLink:
+		return q.subquery(e.SubLink, truthOnly)
+	}
+	refuseNode(n)
+	return nil
+}
+
+func (q *block) columnRef(ref *pg.ColumnRef) *expr.Expr {
+	qualifier, name := splitReference(ref)
+	refuse(name == "", "* inside an expression", ref.Location)
+	c, s := q.lookUp(q.scope, qualifier, name, ref.Location)
+	c.checkReadable(ref.Location)
+	q.expand(0, ref.Location)
+	return q.useColumn(c, s.block, ref.Location)
+}
+
+func (b *binder) param(name string, at int32) Param {
+	param, ok := b.params[name]
+	if !ok {
+		fail(suggesting(sqlerr.New(sqlerr.UndefinedParam, "there is no parameter $%s", name), name, slices.Sorted(maps.Keys(b.params))), at)
+	}
+	return param
+}
+
+func literal(c *pg.A_Const) *expr.Expr {
+	switch v := c.Val.(type) {
+	case *pg.A_Const_Ival:
+		return expr.Const(types.IntValue(int64(v.Ival.Ival)), types.Int32)
+	case *pg.A_Const_Fval:
+		return number(v.Fval.Fval, c.Location)
+	case *pg.A_Const_Boolval:
+		return boolean(v.Boolval.Boolval)
+	case *pg.A_Const_Sval:
+		return expr.Const(types.TextValue(v.Sval.Sval), types.Unknown)
+	}
+	refuse(!c.Isnull, "a bit string", c.Location)
+	return expr.Const(types.Null, types.Unknown)
+}
+
+// number gives a literal the first type that holds it: integer, bigint, a decimal, double precision.
+func number(text string, at int32) *expr.Expr {
+	for _, t := range []types.Type{types.Int32, types.Int64} {
+		if value, err := types.Parse(t, text); err == nil {
+			return expr.Const(value, t)
+		}
+	}
+	text = strings.ReplaceAll(text, "_", "")
+	if value, t, err := types.ParseDecimal(text); err == nil {
+		return expr.Const(value, t)
+	}
+	value, err := types.Parse(types.Float64, text)
+	check(err, at)
+	return expr.Const(value, types.Float64)
+}
+
+func (q *block) logic(e *pg.BoolExpr, truthOnly bool) *expr.Expr {
+	name := strings.TrimSuffix(e.Boolop.String(), "_EXPR")
+	args := make([]*expr.Expr, len(e.Args))
+	for i, arg := range e.Args {
+		args[i] = q.condition(arg, name, truthOnly && e.Boolop != pg.BoolExprType_NOT_EXPR)
+	}
+	return call(strings.ToLower(name), e.Location, args...)
+}
+
+func (q *block) booleanTest(e *pg.BooleanTest) *expr.Expr {
+	name := strings.ReplaceAll(e.Booltesttype.String(), "_", " ")
+	arg := q.condition(e.Arg, name, false)
+	test := call(expr.IsNull, e.Location, arg)
+	if !strings.HasSuffix(name, "UNKNOWN") {
+		test = call(expr.NotDistinct, e.Location, arg, boolean(strings.HasSuffix(name, "TRUE")))
+	}
+	return negatedIf(strings.Contains(name, "NOT"), test)
+}
+
+func (q *block) caseExpr(e *pg.CaseExpr) *expr.Expr {
+	var subject *expr.Expr
+	if e.Arg != nil {
+		subject = q.repeated(q.expr(e.Arg), len(e.Args), e.Location)
+	}
+	var args []*expr.Expr
+	for _, n := range e.Args {
+		arm := n.GetCaseWhen()
+		if subject == nil {
+			args = append(args, q.condition(arm.Expr, "CASE/WHEN", true))
+		} else {
+			args = append(args, call(expr.Equal, arm.Location, subject, q.expr(arm.Expr)))
+		}
+		args = append(args, q.expr(arm.Result))
+	}
+	otherwise := expr.Const(types.Null, types.Unknown)
+	if e.Defresult != nil {
+		otherwise = q.expr(e.Defresult)
+	}
+	return call(expr.Case, e.Location, append(args, otherwise)...)
+}
+
+// repeated prepares e to be used several times. If it is volatile, it is computed once, beforehand.
+func (q *block) repeated(e *expr.Expr, times int, at int32) *expr.Expr {
+	if !expr.Volatile(e) {
+		q.expand((times-1)*(plan.Size(e)-1), at)
+		return e
+	}
+	d := q.tree.Define("", e)
+	q.steps = append(q.steps, func(input *plan.Node) *plan.Node { return plan.Extend(input, d) })
+	return q.tree.Ref(d.Column)
+}
+
+// clockFunctions gives the type in which each function tells the statement's start.
+var clockFunctions = map[string]types.Type{
+	"now": types.TimestampTZ, "transaction_timestamp": types.TimestampTZ, "statement_timestamp": types.TimestampTZ,
+	"current_timestamp": types.TimestampTZ, "localtimestamp": types.Timestamp, "current_date": types.Date,
+}
+
+func (b *binder) now(t types.Type) *expr.Expr {
+	return cast(expr.Const(types.IntValue(b.env.Now.UnixMicro()), types.TimestampTZ), t, -1)
+}
+
+func (q *block) function(f *pg.FuncCall) *expr.Expr {
+	name := builtinName(f.Funcname)
+	refuse(f.Over != nil, "the window function "+name, f.Location)
+	refuse(f.AggWithinGroup, "the ordered-set aggregate "+name, f.Location)
+	refuse(len(f.AggOrder) > 0, "ORDER BY inside "+name, f.Location)
+	refuse(f.FuncVariadic, "VARIADIC", f.Location)
+	if _, ok := aggregates[name]; ok {
+		return q.aggregateCall(name, f)
+	}
+	if t, ok := clockFunctions[name]; ok && len(f.Args) == 0 {
+		checkPlainCall(name, f)
+		return q.now(t)
+	}
+	if name == seriesName {
+		checkPlainCall(name, f)
+		refuse(!q.seriesAllowed, "generate_series outside FROM, other than once in the select list,", f.Location)
+		q.seriesAllowed = false
+		r := q.series(f, q.scope)
+		q.steps = append(q.steps, func(input *plan.Node) *plan.Node { return product(input, r.node) })
+		return q.tree.Ref(r.columns[0].id)
+	}
+	e, err := expr.Call(name, q.exprs(f.Args)...)
+	if known := sqlerr.From(err, sqlerr.Internal); err != nil && known.Code == sqlerr.UndefinedFunction && known.Hint == "" {
+		fail(suggesting(known, name, slices.Sorted(maps.Keys(aggregates))), f.Location)
+	}
+	check(err, f.Location)
+	checkPlainCall(name, f)
+	return e
+}
+
+func checkPlainCall(name string, f *pg.FuncCall) {
+	if f.AggStar || f.AggDistinct || f.AggFilter != nil || len(f.AggOrder) > 0 || f.FuncVariadic {
+		failf(f.Location, sqlerr.Syntax, "%s is not an aggregate function, and takes only a plain list of arguments", name)
+	}
+}

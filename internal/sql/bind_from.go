@@ -1,0 +1,188 @@
+package sql
+
+import (
+	"maps"
+	"slices"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"github.com/weirdb/weir/internal/catalog"
+	"github.com/weirdb/weir/internal/plan"
+	"github.com/weirdb/weir/internal/sqlerr"
+	"github.com/weirdb/weir/internal/types"
+)
+
+// fromItem is a table or a join of tables, with the names that it brings.
+type fromItem struct {
+	relation
+	tables []namedTable
+}
+
+// from binds a FROM clause and puts its names in the block's scope.
+func (q *block) from(list []*pg.Node) *plan.Node {
+	if len(list) > maxFromItems {
+		failf(location(list[maxFromItems]), sqlerr.TooComplex, "FROM can list at most %d tables", maxFromItems)
+	}
+	all := fromItem{relation: relation{node: plan.OneRow()}}
+	for _, n := range list {
+		item := q.fromItem(n, q.scopeOf(all, q.scope.parent))
+		all = fromItem{relation{product(all.node, item.node), append(all.columns, item.columns...)}, joinTables(all, item, n)}
+	}
+	q.scope.columns, q.scope.tables = all.columns, all.tables
+	return all.node
+}
+
+func (q *block) scopeOf(item fromItem, parent *scope) *scope {
+	return &scope{parent: parent, block: q, columns: item.columns, tables: item.tables}
+}
+
+// product pairs each left row with the right rows, which may depend on it.
+func product(left, right *plan.Node) *plan.Node {
+	if values, ok := left.Op.(*plan.Values); ok && len(values.Columns) == 0 && len(values.Rows) == 1 {
+		return right
+	}
+	return plan.New(&plan.Join{Dependent: len(plan.OuterColumns(right)) > 0}, left, right)
+}
+
+// joinTables takes over the left item's list.
+func joinTables(left, right fromItem, n *pg.Node) []namedTable {
+	for _, table := range right.tables {
+		if table.name != "" && slices.ContainsFunc(left.tables, func(other namedTable) bool { return other.name == table.name }) {
+			failf(location(n), sqlerr.Duplicate, "table name %q specified more than once", table.name)
+		}
+	}
+	return append(left.tables, right.tables...)
+}
+
+// fromItem binds a table or a join. What is LATERAL in it sees the names of lateral.
+func (q *block) fromItem(n *pg.Node, lateral *scope) fromItem {
+	switch item := n.Node.(type) {
+	case *pg.Node_RangeVar:
+		name := item.RangeVar.Relname
+		if _, isPath := q.source.paths[int(item.RangeVar.Location)]; isPath {
+			name = ""
+		}
+		return q.aliased(q.table(item.RangeVar, q.scope.parent), name, item.RangeVar.Alias, n)
+	case *pg.Node_RangeSubselect:
+		if !item.RangeSubselect.Lateral {
+			lateral = q.scope.parent
+		}
+		return q.aliased(q.query(item.RangeSubselect.Subquery, lateral), "", item.RangeSubselect.Alias, n)
+	case *pg.Node_RangeFunction:
+		r, name := q.tableFunction(item.RangeFunction, lateral)
+		return q.aliased(r, name, item.RangeFunction.Alias, n)
+	case *pg.Node_JoinExpr:
+		joined := q.join(item.JoinExpr, lateral)
+		if item.JoinExpr.Alias != nil {
+			return q.aliased(joined.relation, "", item.JoinExpr.Alias, n)
+		}
+		return joined
+	}
+	refuseNode(n)
+	return fromItem{}
+}
+
+func (b *binder) aliased(r relation, name string, alias *pg.Alias, n *pg.Node) fromItem {
+	at := int32(-1)
+	if alias != nil {
+		name = alias.Aliasname
+	}
+	if len(alias.GetColnames()) > len(r.columns) {
+		at = location(n)
+	}
+	b.expand(len(r.columns), at)
+	r = r.renamed(name, alias.GetColnames(), at)
+	r.columns = slices.Clip(r.columns)
+	return fromItem{r, []namedTable{{name, r.columns}}}
+}
+
+// table binds the name of a CTE, a view or a registered table, or a path.
+func (b *binder) table(ref *pg.RangeVar, outer *scope) relation {
+	if path, ok := b.source.paths[int(ref.Location)]; ok {
+		return b.readParquet(path, ref.Location)
+	}
+	name := unqualified(ref)
+	var candidates []string
+	for _, matches := range b.matchers(name) {
+		for s := outer; s != nil && ref.Schemaname == ""; s = s.parent {
+			for _, c := range s.ctes {
+				if matches(c.name) {
+					return b.readCTE(c, ref.Location)
+				}
+				candidates = append(candidates, c.name)
+			}
+		}
+		found := []string{name}
+		if b.env.Views[name] == nil && b.env.Tables[name] == nil {
+			found = slices.AppendSeq(slices.Collect(maps.Keys(b.env.Views)), maps.Keys(b.env.Tables))
+			slices.Sort(found)
+			candidates = append(candidates, found...)
+			found = slices.DeleteFunc(found, func(known string) bool { return !matches(known) })
+		}
+		if len(found) != 1 {
+			continue
+		}
+		if view := b.env.Views[found[0]]; view != nil {
+			return b.view(found[0], view, ref.Location)
+		}
+		return b.scan(b.env.Tables[found[0]])
+	}
+	fail(suggesting(sqlerr.New(sqlerr.UndefinedTable, "relation %q does not exist", name), name, candidates), ref.Location)
+	return relation{}
+}
+
+func (b *binder) scan(table *catalog.Table) relation {
+	scan := &plan.Scan{Table: table}
+	r := relation{node: plan.New(scan)}
+	for field, c := range table.Columns {
+		if c.Unreadable != "" {
+			c.Type = types.Bytes // never read, but every column has a type
+		}
+		id := b.tree.NewColumn(c.Name, c.Type)
+		scan.Columns, scan.Fields = append(scan.Columns, id), append(scan.Fields, field)
+		r.columns = append(r.columns, column{name: c.Name, id: id, unreadable: c.Unreadable})
+	}
+	return r
+}
+
+func (b *binder) readParquet(pattern string, at int32) relation {
+	if b.files[pattern] == nil {
+		table, err := b.env.Files(b.ctx, pattern)
+		check(err, at)
+		b.files[pattern] = table
+	}
+	return b.scan(b.files[pattern])
+}
+
+var tableFunctions = []string{"generate_series", "read_parquet"}
+
+// tableFunction returns the rows of a function in FROM, and its name.
+func (b *binder) tableFunction(item *pg.RangeFunction, lateral *scope) (relation, string) {
+	parts := item.Functions[0].GetList().Items
+	f, at := parts[0].GetFuncCall(), location(parts[0])
+	refuse(item.IsRowsfrom, "ROWS FROM", at)
+	refuse(item.Ordinality, "WITH ORDINALITY", at)
+	refuse(len(item.Coldeflist) > 0, "a column definition list", at)
+	refuse(f == nil, "an expression in FROM", at)
+	name := builtinName(f.Funcname)
+	if !slices.Contains(tableFunctions, name) {
+		fail(suggesting(sqlerr.New(sqlerr.UndefinedFunction, "table function %s does not exist", name), name, tableFunctions), at)
+	}
+	checkPlainCall(name, f)
+	if name == "generate_series" {
+		r := b.series(f, lateral)
+		if item.Alias != nil {
+			r.columns[0].name = item.Alias.Aliasname
+		}
+		return r, name
+	}
+	args := b.constants(f.Args, name, lateral)
+	if len(args) != 1 || args[0].Type != types.Text && args[0].Type != types.Unknown {
+		failf(at, sqlerr.UndefinedFunction, "read_parquet takes one argument: a path or a pattern, as text")
+	}
+	pattern := evaluate(args[0], types.Text, at)
+	if pattern.Null {
+		failf(at, sqlerr.BadParameter, "the path for read_parquet is NULL")
+	}
+	return b.readParquet(pattern.Text, location(f.Args[0])), name
+}

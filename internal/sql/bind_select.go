@@ -1,0 +1,245 @@
+package sql
+
+import (
+	"slices"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"github.com/weirdb/weir/internal/expr"
+	"github.com/weirdb/weir/internal/plan"
+	"github.com/weirdb/weir/internal/protocol"
+	"github.com/weirdb/weir/internal/sqlerr"
+	"github.com/weirdb/weir/internal/types"
+)
+
+// block binds the expressions of one SELECT.
+type block struct {
+	*binder
+	scope *scope
+	// clause is where the expressions stand, for errors.
+	clause string
+	// steps must be applied to the clause's input before the expressions bound so far can be computed.
+	steps []step
+	// grouping is set in the clauses that come after GROUP BY.
+	grouping *grouping
+	// seriesAllowed says that the select list may still call generate_series.
+	seriesAllowed bool
+}
+
+// step adds to a tree what an expression needs, such as the join for a subquery.
+type step func(input *plan.Node) *plan.Node
+
+func apply(input *plan.Node, steps []step) *plan.Node {
+	for _, step := range steps {
+		input = step(input)
+	}
+	return input
+}
+
+func (b *binder) newBlock(outer *scope, clause string) *block {
+	q := &block{binder: b, clause: clause}
+	q.scope = &scope{parent: outer, block: q}
+	return q
+}
+
+func (q *block) takeSteps() (steps []step) {
+	steps, q.steps = q.steps, nil
+	return steps
+}
+
+// target is an output of a SELECT, or an expression that only ORDER BY uses.
+type target struct {
+	column
+	// syntax is nil for a column that a star stands for.
+	syntax *pg.Node
+	owner  *block
+	at     int32
+	value  *expr.Expr
+}
+
+func (b *binder) plainSelect(s *pg.SelectStmt, outer *scope) relation {
+	isDistinct := len(s.DistinctClause) > 0
+	refuse(isDistinct && s.DistinctClause[0].Node != nil, "DISTINCT ON", firstLocation(s.DistinctClause))
+	q := b.newBlock(outer, "FROM")
+	input := q.from(s.FromClause)
+	q.clause = "WHERE"
+	input = apply(input, q.filter(s.WhereClause))
+	targets := q.expandTargets(s.TargetList)
+	input = q.groupBy(input, s.GroupClause, targets)
+
+	q.clause = "HAVING"
+	having := q.filter(s.HavingClause)
+	q.clause, q.seriesAllowed = "SELECT", true
+	for i := range targets {
+		q.bindTarget(&targets[i])
+	}
+	q.seriesAllowed = false
+	shown := len(targets)
+	targets, order := q.orderBy(s.SortClause, targets)
+	if isDistinct && len(targets) > shown {
+		failf(targets[shown].at, sqlerr.UndefinedColumn, "for SELECT DISTINCT, ORDER BY expressions must appear in select list")
+	}
+
+	input = q.aggregate(input, len(s.GroupClause) > 0 || s.HavingClause != nil)
+	r := q.project(apply(input, having), targets)
+	if isDistinct {
+		r.node = distinct(r.node, r.ids())
+	}
+	return r.sortedBy(order, shown)
+}
+
+func (q *block) expandTargets(list []*pg.Node) (targets []target) {
+	for _, n := range list {
+		item := n.GetResTarget()
+		ref := item.Val.GetColumnRef()
+		if ref == nil || ref.Fields[len(ref.Fields)-1].GetAStar() == nil {
+			t := target{column: column{name: item.Name}, syntax: item.Val, at: item.Location}
+			if t.name == "" {
+				t.name = q.outputName(item.Val)
+			}
+			targets = append(targets, t)
+		} else {
+			targets = append(targets, q.expandStar(ref)...)
+		}
+		if len(targets) > maxOutputs {
+			failf(item.Location, sqlerr.LimitExceeded, "a query can have at most %d columns", maxOutputs)
+		}
+	}
+	return targets
+}
+
+func (q *block) expandStar(ref *pg.ColumnRef) (targets []target) {
+	columns, s := q.scope.columns, q.scope
+	if qualifier, _ := splitReference(ref); qualifier != "" {
+		var table namedTable
+		table, s = q.lookUpTable(q.scope, qualifier, ref.Location)
+		columns = table.columns
+	} else if len(q.scope.tables) == 0 {
+		failf(ref.Location, sqlerr.Syntax, "SELECT * with no tables specified is not valid")
+	}
+	q.expand(len(columns), ref.Location)
+	for _, c := range columns {
+		targets = append(targets, target{column: c, owner: s.block, at: ref.Location})
+	}
+	return targets
+}
+
+func (q *block) bindTarget(t *target) {
+	switch {
+	case t.value != nil: // GROUP BY has bound it
+	case t.syntax == nil:
+		t.value = q.useColumn(t.column, t.owner, t.at)
+	default:
+		t.value = q.expr(t.syntax)
+	}
+	if t.value.Type == types.Unknown {
+		t.literal, t.value = t.value, cast(t.value, types.Text, t.at)
+	}
+}
+
+func (q *block) project(input *plan.Node, targets []target) relation {
+	var r relation
+	values := make([]*expr.Expr, len(targets))
+	for i, t := range targets {
+		r.columns, values[i] = append(r.columns, t.column), t.value
+	}
+	return r.as(q.tree.Materialize(apply(input, q.takeSteps()), values, r.names()))
+}
+
+// sorted applies the ORDER BY of a set operation or a VALUES list.
+func (b *binder) sorted(r relation, clause []*pg.Node, outer *scope) relation {
+	if len(clause) == 0 {
+		return r
+	}
+	q := b.newBlock(outer, "ORDER BY")
+	q.scope.columns = r.columns
+	var targets []target
+	for _, c := range r.columns {
+		targets = append(targets, target{column: c, value: b.tree.Ref(c.id)})
+	}
+	targets, order := q.orderBy(clause, targets)
+	return q.project(r.node, targets).sortedBy(order, len(r.columns))
+}
+
+// orderBy returns sort keys that index the targets, to which it adds the expressions that they lack.
+func (q *block) orderBy(clause []*pg.Node, targets []target) (_ []target, order []protocol.SortKey) {
+	q.clause = "ORDER BY"
+	shown := len(targets)
+	for _, n := range clause {
+		item := n.GetSortBy()
+		refuse(item.SortbyDir == pg.SortByDir_SORTBY_USING, "ORDER BY with USING", item.Location)
+		index := q.findTarget(item.Node, targets[:shown])
+		if index < 0 {
+			t := target{syntax: item.Node, at: location(item.Node)}
+			q.bindTarget(&t)
+			if index = slices.IndexFunc(targets, func(other target) bool { return expr.Same(other.value, t.value) }); index < 0 {
+				index, targets = len(targets), append(targets, t)
+			}
+		}
+		if len(order) == maxOutputs {
+			failf(location(n), sqlerr.LimitExceeded, "ORDER BY can have at most %d terms", maxOutputs)
+		}
+		descending := item.SortbyDir == pg.SortByDir_SORTBY_DESC
+		nullsFirst := item.SortbyNulls == pg.SortByNulls_SORTBY_NULLS_FIRST || descending && item.SortbyNulls != pg.SortByNulls_SORTBY_NULLS_LAST
+		order = append(order, protocol.SortKey{Column: index, Descending: descending, NullsFirst: nullsFirst})
+	}
+	return targets, order
+}
+
+// findTarget returns the index of the output that a term of ORDER BY or GROUP BY means by its number
+// or its name, or -1. Where an input column has the name as well, only ORDER BY prefers the output.
+func (q *block) findTarget(n *pg.Node, targets []target) int {
+	if constant := n.GetAConst(); constant != nil {
+		if constant.GetIval() == nil {
+			failf(constant.Location, sqlerr.Syntax, "non-integer constant in %s", q.clause)
+		}
+		ordinal := int(constant.GetIval().Ival)
+		if ordinal < 1 || ordinal > len(targets) {
+			failf(constant.Location, sqlerr.UndefinedColumn, "%s position %d is not in select list", q.clause, ordinal)
+		}
+		return ordinal - 1
+	}
+	ref := n.GetColumnRef()
+	if len(ref.GetFields()) != 1 {
+		return -1
+	}
+	for _, matches := range q.matchers(stringsOf(ref.Fields)[0]) {
+		isInput := slices.ContainsFunc(q.scope.columns, func(c column) bool { return matches(c.name) })
+		if isInput && q.clause == "GROUP BY" {
+			return -1
+		}
+		if found := q.namedTarget(targets, matches, ref.Location); found >= 0 || isInput {
+			return found
+		}
+	}
+	return -1
+}
+
+func (q *block) namedTarget(targets []target, matches func(string) bool, at int32) int {
+	found := -1
+	for i, t := range targets {
+		switch {
+		case !matches(t.name):
+		case found < 0:
+			found = i
+		case t.value == nil || targets[found].value == nil || !expr.Same(t.value, targets[found].value):
+			failf(at, sqlerr.AmbiguousColumn, "%s %q is ambiguous", q.clause, t.name)
+		}
+	}
+	return found
+}
+
+// sortedBy sorts r by keys that index its columns, and then shows only the first columns.
+func (r relation) sortedBy(order []protocol.SortKey, shown int) relation {
+	sort, seen := &plan.Sort{}, map[int]bool{}
+	for _, key := range order {
+		if key.Column = r.columns[key.Column].id; !seen[key.Column] {
+			sort.Keys, seen[key.Column] = append(sort.Keys, key), true
+		}
+	}
+	if len(order) > 0 {
+		r.node = plan.New(sort, r.node)
+	}
+	r.columns = r.columns[:shown]
+	return r
+}

@@ -1,0 +1,106 @@
+package sql
+
+import (
+	"strconv"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"github.com/weirdb/weir/internal/sqlerr"
+	"github.com/weirdb/weir/internal/types"
+)
+
+func (b *binder) statement(n *pg.Node) Statement {
+	switch s := n.Node.(type) {
+	case *pg.Node_SelectStmt:
+		columns := b.setResult(b.query(n, nil))
+		return &Query{Columns: columns, Tree: b.tree}
+	case *pg.Node_CopyStmt:
+		return b.copyTo(s.CopyStmt)
+	case *pg.Node_ExplainStmt:
+		return b.explain(s.ExplainStmt)
+	case *pg.Node_ViewStmt:
+		return b.createView(s.ViewStmt)
+	case *pg.Node_DropStmt:
+		return b.dropView(s.DropStmt)
+	case *pg.Node_VariableSetStmt:
+		return setting(s.VariableSetStmt)
+	case *pg.Node_VariableShowStmt:
+		return &Show{Name: foldName(s.VariableShowStmt.Name)}
+	}
+	refuseNode(n)
+	return nil
+}
+
+// setResult makes r the result of the tree.
+func (b *binder) setResult(r relation) []types.Column {
+	b.tree.Root, b.tree.Output = r.node, r.ids()
+	columns := make([]types.Column, len(r.columns))
+	for i, c := range r.columns {
+		c.checkReadable(-1)
+		columns[i] = types.Column{Name: c.name, Type: b.tree.Ref(c.id).Type}
+	}
+	return columns
+}
+
+func (b *binder) explain(s *pg.ExplainStmt) Statement {
+	explain := &Explain{Tree: b.tree}
+	for _, n := range s.Options {
+		option := n.GetDefElem()
+		refuse(option.Defname != "analyze", "the EXPLAIN option "+strings.ToUpper(option.Defname), option.Location)
+		explain.Analyze = optionBool(option)
+	}
+	b.setResult(b.query(s.Query, nil))
+	return explain
+}
+
+func optionText(option *pg.DefElem) string {
+	switch arg := option.Arg.GetNode().(type) {
+	case *pg.Node_String_:
+		return arg.String_.Sval
+	case *pg.Node_Integer:
+		return strconv.Itoa(int(arg.Integer.Ival))
+	case *pg.Node_Boolean:
+		return strconv.FormatBool(arg.Boolean.Boolval)
+	}
+	failf(option.Location, sqlerr.Syntax, "option %s needs one value", strings.ToUpper(option.Defname))
+	return ""
+}
+
+func optionBool(option *pg.DefElem) bool {
+	if option.Arg == nil {
+		return true
+	}
+	value, err := types.Parse(types.Bool, optionText(option))
+	check(err, option.Location)
+	return value.Bool()
+}
+
+func setting(s *pg.VariableSetStmt) Statement {
+	refuse(s.IsLocal, "SET LOCAL", 0)
+	name := foldName(s.Name)
+	switch s.Kind {
+	case pg.VariableSetKind_VAR_RESET_ALL:
+		return &Reset{Name: "all"}
+	case pg.VariableSetKind_VAR_RESET, pg.VariableSetKind_VAR_SET_DEFAULT:
+		return &Reset{Name: name}
+	case pg.VariableSetKind_VAR_SET_CURRENT:
+		refuse(true, "SET FROM CURRENT", 0)
+	case pg.VariableSetKind_VAR_SET_MULTI:
+		refuse(true, "SET "+s.Name, 0)
+	}
+	values := make([]string, len(s.Args))
+	for i, arg := range s.Args {
+		switch value := arg.GetAConst().GetVal().(type) {
+		case *pg.A_Const_Sval:
+			values[i] = value.Sval.Sval
+		case *pg.A_Const_Fval:
+			values[i] = value.Fval.Fval
+		case *pg.A_Const_Ival:
+			values[i] = strconv.Itoa(int(value.Ival.Ival))
+		default:
+			refuse(true, "a setting that is not a word, a string or a number", location(arg))
+		}
+	}
+	return &Set{Name: name, Value: strings.Join(values, ", ")}
+}

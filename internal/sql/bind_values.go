@@ -1,0 +1,51 @@
+package sql
+
+import (
+	"slices"
+	"strconv"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"github.com/weirdb/weir/internal/expr"
+	"github.com/weirdb/weir/internal/plan"
+	"github.com/weirdb/weir/internal/sqlerr"
+	"github.com/weirdb/weir/internal/types"
+)
+
+// values binds a VALUES list. Each run of constant rows is one node, and each other row a branch of a union.
+func (b *binder) values(lists []*pg.Node, outer *scope) relation {
+	q := b.newBlock(outer, "VALUES")
+	rows, steps := make([][]*expr.Expr, len(lists)), make([][]step, len(lists))
+	for i, list := range lists {
+		if rows[i] = q.exprs(list.GetList().Items); len(rows[i]) != len(rows[0]) {
+			failf(location(list), sqlerr.Syntax, "VALUES lists must all be the same length")
+		}
+		steps[i] = q.takeSteps()
+	}
+	unifyRows(rows, "VALUES", location(lists[0]))
+	shape := relation{columns: make([]column, len(rows[0]))}
+	for i := range shape.columns {
+		shape.columns[i].name = "column" + strconv.Itoa(i+1)
+	}
+	var branches []relation
+	var run *plan.Values
+	for i, row := range rows {
+		if slices.ContainsFunc(row, func(e *expr.Expr) bool { return e.Kind != expr.KindConst }) {
+			run, branches = nil, append(branches, shape.as(b.tree.Materialize(apply(plan.OneRow(), steps[i]), row, shape.names())))
+			continue
+		}
+		if run == nil {
+			run = &plan.Values{}
+			for c, e := range row {
+				run.Columns = append(run.Columns, b.tree.NewColumn(shape.columns[c].name, e.Type))
+			}
+			branches = append(branches, shape.as(plan.New(run), run.Columns))
+		}
+		values := make([]types.Value, len(row))
+		for c, e := range row {
+			values[c] = e.Value
+		}
+		run.Rows = append(run.Rows, values)
+	}
+	return b.union(branches)
+}

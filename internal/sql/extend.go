@@ -1,0 +1,87 @@
+package sql
+
+import "strings"
+
+// extensions is what a statement says in syntax that PostgreSQL lacks, by the offset of its stand-in.
+type extensions struct {
+	// params names the parameter behind each $0.
+	params map[int]string
+	// paths gives the files behind a table name that stands for FROM 'path'.
+	paths map[int]string
+	// copyTarget is the parameter after COPY ... TO, if there is one.
+	copyTarget *token
+}
+
+// extender overwrites each extension with PostgreSQL syntax of the same length, so that positions hold.
+type extender struct {
+	text  []byte
+	found extensions
+	// clauses has, for each open bracket, the keyword that began the current clause.
+	clauses []string
+	// fromStart is where the last FROM clause began; the word has other uses.
+	fromStart int
+}
+
+func newExtender(text string) *extender {
+	return &extender{
+		text:    []byte(text),
+		found:   extensions{params: map[int]string{}, paths: map[int]string{}},
+		clauses: []string{""},
+	}
+}
+
+func (e *extender) add(previous, t token) {
+	clause := e.clauses[len(e.clauses)-1]
+	if t.kind == tokenWord && previous.syntax == ":" && previous.start+1 == t.start && clause != "[" {
+		t = token{kind: tokenParam, start: previous.start, text: ":" + t.text}
+	}
+	switch {
+	case t.kind == tokenParam && len(e.clauses) == 1 && clause == "to":
+		e.found.copyTarget = &t
+		e.overwrite(t, "''")
+	case t.kind == tokenParam && !isDigit(int(t.text[1])):
+		e.found.params[t.start] = t.text[1:]
+		e.overwrite(t, "$0")
+	case clause == "from" && isPlainString(t) &&
+		(previous.syntax == "from" && previous.start == e.fromStart || previous.syntax == "join" || previous.syntax == ","):
+		e.found.paths[t.start] = strings.ReplaceAll(t.text[1:len(t.text)-1], "''", "'")
+		e.overwrite(t, `"f"`)
+	}
+	e.trackClause(previous, t)
+}
+
+func isPlainString(t token) bool {
+	return len(t.text) > 2 && t.text[0] == '\'' && strings.Count(t.text, "'")%2 == 0
+}
+
+func (e *extender) overwrite(t token, standIn string) {
+	copy(e.text[t.start:], standIn+strings.Repeat(" ", len(t.text)-len(standIn)))
+}
+
+func (e *extender) trackClause(previous, t token) {
+	clause := &e.clauses[len(e.clauses)-1]
+	switch t.syntax {
+	case "(", "[":
+		e.clauses = append(e.clauses, t.syntax)
+	case ")", "]":
+		e.clauses = e.clauses[:max(1, len(e.clauses)-1)]
+	case "from":
+		if *clause == "select" && previous.syntax != "distinct" {
+			*clause, e.fromStart = "from", t.start
+		}
+	case "to":
+		if *clause == "copy" {
+			*clause = "to"
+		}
+	case "copy":
+		if *clause == "" {
+			*clause = "copy"
+		}
+	case "select", "values", "where", "group", "having", "order":
+		*clause = t.syntax
+	default:
+		if *clause == "to" {
+			*clause = "options"
+		}
+	}
+}

@@ -1,0 +1,52 @@
+// Package sql turns the text of a statement into a bound logical tree.
+//
+// A script goes through four steps. A Splitter cuts it into statements. Check bounds a statement's
+// size and depth, and says what it will cost. Parse runs PostgreSQL's grammar. Bind resolves names
+// and types. Every error is a *sqlerr.Error whose position is an offset in the statement's text.
+package sql
+
+import (
+	"errors"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+	"github.com/pganalyze/pg_query_go/v6/parser"
+
+	"github.com/weirdb/weir/internal/sqlerr"
+)
+
+// Parsed is the syntax tree of one statement. It can be bound any number of times.
+type Parsed struct {
+	*Checked
+	root *pg.Node
+}
+
+// Parse parses exactly one statement, which may end in a semicolon.
+func Parse(checked *Checked) (*Parsed, error) {
+	result, err := pg.Parse(checked.text)
+	if syntax, ok := errors.AsType[*parser.Error](err); ok {
+		return nil, sqlerr.New(sqlerr.Syntax, "%s", syntax.Message).At(byteOffset(checked.text, syntax.Cursorpos))
+	}
+	switch {
+	case err != nil:
+		return nil, errTooDeep // the tree is deeper than its decoder allows
+	case len(result.Stmts) == 0:
+		return nil, sqlerr.New(sqlerr.Syntax, "the statement is empty")
+	case len(result.Stmts) > 1:
+		return nil, sqlerr.New(sqlerr.Syntax, "expected one statement, found %d", len(result.Stmts)).
+			At(int(result.Stmts[1].StmtLocation))
+	}
+	return &Parsed{Checked: checked, root: result.Stmts[0].Stmt}, nil
+}
+
+// byteOffset converts a position that counts characters from 1. Position 0 is none.
+func byteOffset(text string, position int) int {
+	if position <= 0 {
+		return -1
+	}
+	for offset := range text {
+		if position--; position == 0 {
+			return offset
+		}
+	}
+	return len(text)
+}
