@@ -1,0 +1,197 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/weirdb/weir/internal/plan"
+	"github.com/weirdb/weir/internal/sqlerr"
+)
+
+// settings is what SET changes. A statement runs with the copy that it started with.
+type settings struct {
+	timeout             time.Duration // 0 is none
+	threads, maxThreads int
+	disabledRewrites    []string
+	applicationName     string
+}
+
+// A setting reads and writes one field of settings as text.
+type setting struct {
+	show func(settings) string
+	set  func(*settings, string) error
+}
+
+var knownSettings = map[string]setting{
+	"statement_timeout": {
+		show: func(s settings) string { return formatTimeout(s.timeout) },
+		set:  (*settings).setTimeout,
+	},
+	"threads": {
+		show: func(s settings) string { return strconv.Itoa(s.threads) },
+		set:  (*settings).setThreads,
+	},
+	"disabled_rewrites": {
+		show: func(s settings) string { return strings.Join(s.disabledRewrites, ",") },
+		set:  (*settings).setDisabledRewrites,
+	},
+	"application_name": {
+		show: func(s settings) string { return s.applicationName },
+		set:  func(s *settings, value string) error { s.applicationName = value; return nil },
+	},
+	"timezone":                    fixed("UTC", "Etc/UTC", "GMT", "Z", "0", "+00", "+00:00"),
+	"datestyle":                   fixed("ISO, MDY", "ISO", "ISO, YMD"),
+	"intervalstyle":               fixed("postgres"),
+	"client_encoding":             fixed("UTF8", "UTF-8", "UNICODE"),
+	"standard_conforming_strings": fixed("on", "true"),
+	"extra_float_digits":          fixed("1", "2", "3"),
+	"bytea_output":                fixed("hex"),
+}
+
+// fixed is a PostgreSQL setting that scripts and drivers set by habit. It accepts only the values that describe what weir does.
+func fixed(values ...string) setting {
+	plain := func(value string) string { return strings.ToLower(strings.ReplaceAll(value, " ", "")) }
+	return setting{
+		show: func(settings) string { return values[0] },
+		set: func(_ *settings, value string) error {
+			if !slices.ContainsFunc(values, func(known string) bool { return plain(known) == plain(value) }) {
+				return fmt.Errorf("only '%s' is supported", values[0])
+			}
+			return nil
+		},
+	}
+}
+
+func settingNames() []string { return slices.Sorted(maps.Keys(knownSettings)) }
+
+func findSetting(name string) (setting, error) {
+	if known, ok := knownSettings[name]; ok {
+		return known, nil
+	}
+	err := sqlerr.New(sqlerr.UndefinedObject, "unrecognized configuration parameter %q", name)
+	if near, ok := sqlerr.Nearest(name, settingNames()); ok {
+		return setting{}, err.WithHint("did you mean %q?", near)
+	}
+	if strings.Contains(name, "mem") {
+		return setting{}, err.WithHint("the memory limit is fixed at start-up, with --memory")
+	}
+	return setting{}, err.WithHint("SHOW ALL lists the settings")
+}
+
+func (s *settings) set(name, value string) error {
+	known, err := findSetting(name)
+	if err != nil {
+		return err
+	}
+	if err := known.set(s, value); err != nil {
+		return sqlerr.New(sqlerr.BadParameter, "invalid value for parameter %q: %q", name, value).WithHint("%s", err)
+	}
+	return nil
+}
+
+func defaultSettings(threads int) settings { return settings{threads: threads, maxThreads: threads} }
+
+func (s *settings) reset(name string) error {
+	defaults := defaultSettings(s.maxThreads)
+	if name == "all" {
+		*s = defaults
+		return nil
+	}
+	known, err := findSetting(name)
+	if err != nil {
+		return err
+	}
+	return known.set(s, known.show(defaults))
+}
+
+// show returns the column names and the rows of SHOW.
+func (s *settings) show(name string) (names []string, rows [][]string, err error) {
+	if name == "all" {
+		for _, name := range settingNames() {
+			rows = append(rows, []string{name, knownSettings[name].show(*s)})
+		}
+		return []string{"name", "setting"}, rows, nil
+	}
+	known, err := findSetting(name)
+	if err != nil {
+		return nil, nil, err
+	}
+	return []string{name}, [][]string{{known.show(*s)}}, nil
+}
+
+// setThreads takes a number above the engine's as the engine's, so that a script runs on any machine.
+func (s *settings) setThreads(value string) error {
+	threads, err := strconv.Atoi(strings.TrimSpace(value))
+	if err != nil || threads < 1 {
+		return fmt.Errorf("give a number from 1 to %d", s.maxThreads)
+	}
+	s.threads = min(threads, s.maxThreads)
+	return nil
+}
+
+func (s *settings) setDisabledRewrites(value string) error {
+	names := strings.FieldsFunc(strings.ToLower(value), func(r rune) bool { return r == ',' || r == ' ' })
+	for _, name := range names {
+		if !slices.Contains(plan.Rewrites(), name) {
+			return fmt.Errorf("the rewrites are %s", strings.Join(plan.Rewrites(), ", "))
+		}
+	}
+	s.disabledRewrites = names
+	return nil
+}
+
+// timeUnits are PostgreSQL's, largest first. A bare number is milliseconds.
+var timeUnits = []struct {
+	name   string
+	length time.Duration
+}{
+	{"d", 24 * time.Hour}, {"h", time.Hour}, {"min", time.Minute}, {"s", time.Second},
+	{"ms", time.Millisecond}, {"us", time.Microsecond}, {"", time.Millisecond},
+}
+
+func (s *settings) setTimeout(value string) error {
+	for _, unit := range timeUnits {
+		digits, found := strings.CutSuffix(strings.TrimSpace(value), unit.name)
+		number, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
+		if !found || err != nil {
+			continue
+		}
+		millis := math.Round(number * float64(unit.length) / float64(time.Millisecond))
+		if inRange := number >= 0 && millis <= math.MaxInt32; !inRange {
+			return fmt.Errorf("the range is 0 (no limit) to %d ms", math.MaxInt32)
+		}
+		if number > 0 {
+			millis = max(millis, 1)
+		}
+		s.timeout = time.Duration(millis) * time.Millisecond
+		return nil
+	}
+	return errors.New("give milliseconds, or a number with us, ms, s, min, h or d, such as '30s'")
+}
+
+func formatTimeout(timeout time.Duration) string {
+	for _, unit := range timeUnits {
+		if timeout > 0 && timeout%unit.length == 0 {
+			return fmt.Sprintf("%d%s", timeout/unit.length, unit.name)
+		}
+	}
+	return "0"
+}
+
+// startClock cancels a statement when its time is up, unless stop is called first.
+func (s *settings) startClock(cancel context.CancelCauseFunc) (stop func()) {
+	if s.timeout == 0 {
+		return func() {}
+	}
+	cause := sqlerr.New(sqlerr.Canceled, "canceling statement due to statement timeout").
+		WithHint("statement_timeout is %s", formatTimeout(s.timeout))
+	timer := time.AfterFunc(s.timeout, func() { cancel(cause) })
+	return func() { timer.Stop() }
+}

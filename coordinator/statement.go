@@ -1,0 +1,160 @@
+package coordinator
+
+import (
+	"github.com/weirdb/weir/frame"
+	"github.com/weirdb/weir/internal/plan"
+	"github.com/weirdb/weir/internal/protocol"
+	"github.com/weirdb/weir/internal/sql"
+	"github.com/weirdb/weir/internal/sqlerr"
+	"github.com/weirdb/weir/memory"
+)
+
+// minPlanningPool is lent by the runtime reserve to plan a statement when the pool is smaller.
+// Without a plan, the refusal could not name a limit at which the statement runs.
+const minPlanningPool = 4 << 20
+
+// A statement is one text on its way to a result, with the session as it was when it started.
+type statement struct {
+	session  *Session
+	text     string
+	env      sql.Env
+	settings settings
+	result   *Result
+}
+
+// run carries out the statement, up to where its rows can be read.
+func (st *statement) run() error {
+	bound, root, err := st.plan()
+	if err != nil {
+		return err
+	}
+	switch bound := bound.(type) {
+	case *sql.Query:
+		st.result.HasRows, st.result.Columns = true, bound.Columns
+		_, err := st.start(root)
+		return err
+	case *sql.Copy:
+		_, err := st.finish(root, func(f *frame.Frame) { st.result.Written = f.Columns[0].Value(0).Int() })
+		return err
+	case *sql.Explain:
+		return st.explain(root, bound.Analyze)
+	case *sql.CreateView:
+		return st.session.createView(bound, &st.env, len(st.text))
+	case *sql.DropView:
+		st.session.dropViews(bound.Names)
+		return nil
+	case *sql.Set:
+		return st.session.changeSettings(func(s *settings) error { return s.set(bound.Name, bound.Value) })
+	case *sql.Reset:
+		return st.session.changeSettings(func(s *settings) error { return s.reset(bound.Name) })
+	case *sql.Show:
+		names, rows, err := st.settings.show(bound.Name)
+		st.result.setText(names, rows)
+		return err
+	default:
+		return sqlerr.New(sqlerr.Internal, "a session cannot run a %T", bound)
+	}
+}
+
+// plan parses and binds the text, and gives it a physical plan if it runs on a worker. The syntax tree
+// is charged to the pool, under a grant that ends here: its holder must not wait for another.
+func (st *statement) plan() (sql.Statement, *protocol.Node, error) {
+	checked, err := sql.Check(st.text)
+	if err != nil {
+		return nil, nil, err
+	}
+	ctx, pool, cost := st.result.ctx, st.session.coordinator.pool, memory.RoundUp(checked.Cost())
+	if pool.Capacity() < minPlanningPool {
+		if pool, err = memory.NewPool(minPlanningPool); err != nil {
+			return nil, nil, err
+		}
+		defer func() { _ = pool.Close() }() // its one grant has ended
+	}
+	grant, err := pool.Admit(ctx, memory.Need{Bundles: cost})
+	if err != nil {
+		return nil, nil, err
+	}
+	defer grant.Close()
+	heap := grant.Reserve(memory.Spec{Name: "planning", Budget: memory.Bundles, Minimum: cost})
+	if err := heap.Grow(checked.Cost()); err != nil {
+		return nil, nil, err
+	}
+	st.env.Reserve = heap.Grow
+	parsed, err := sql.Parse(checked)
+	if err != nil {
+		return nil, nil, err
+	}
+	bound, err := sql.Bind(ctx, parsed, &st.env)
+	if err != nil || treeOf(bound) == nil {
+		return bound, nil, err
+	}
+	root, err := plan.Physical(treeOf(bound), plan.Options{Disabled: st.settings.disabledRewrites})
+	return bound, root, err
+}
+
+func treeOf(bound sql.Statement) *plan.Tree {
+	switch bound := bound.(type) {
+	case *sql.Query:
+		return bound.Tree
+	case *sql.Copy:
+		return bound.Tree
+	case *sql.Explain:
+		return bound.Tree
+	default:
+		return nil
+	}
+}
+
+// start hands the execution to the result, which closes it whatever happens next.
+func (st *statement) start(root *protocol.Node) (*execution, error) {
+	running, err := st.session.coordinator.start(st.result.ctx, root, st.settings.threads)
+	if err == nil {
+		st.result.source = running
+	}
+	return running, err
+}
+
+// finish runs a plan to its end, and shows each frame, loaded, to see.
+func (st *statement) finish(root *protocol.Node, see func(*frame.Frame)) (*execution, error) {
+	running, err := st.start(root)
+	if err != nil {
+		return nil, err
+	}
+	for {
+		f, err := running.Next()
+		if f == nil || err != nil {
+			return running, err
+		}
+		if err := f.Load(); err != nil {
+			return nil, err
+		}
+		see(f)
+	}
+}
+
+func (st *statement) explain(root *protocol.Node, analyze bool) error {
+	lines, err := st.planLines(root, analyze)
+	if err != nil {
+		return err
+	}
+	rows := make([][]string, len(lines))
+	for i, line := range lines {
+		rows[i] = []string{line}
+	}
+	st.result.setText([]string{"QUERY PLAN"}, rows)
+	return nil
+}
+
+func (st *statement) planLines(root *protocol.Node, analyze bool) ([]string, error) {
+	if !analyze {
+		return st.session.coordinator.explain(st.result.ctx, root, st.settings.threads)
+	}
+	finished, err := st.finish(root, func(*frame.Frame) {})
+	if err != nil {
+		return nil, err
+	}
+	lines := finished.Explain()
+	st.result.source = nil
+	finished.Close()
+	return lines, nil
+}

@@ -1,0 +1,50 @@
+// Package embedded joins a coordinator and one worker in this process, for the library and the command.
+package embedded
+
+import (
+	"cmp"
+
+	"github.com/weirdb/weir/coordinator"
+	"github.com/weirdb/weir/internal/machine"
+	"github.com/weirdb/weir/internal/sqlerr"
+	"github.com/weirdb/weir/internal/storage"
+	"github.com/weirdb/weir/memory"
+	"github.com/weirdb/weir/worker"
+)
+
+// Engine is a worker with a coordinator and one session.
+type Engine struct {
+	// Config has the defaults filled in.
+	Config  worker.Config
+	Pool    *memory.Pool
+	Session *coordinator.Session
+	worker  *worker.Worker
+}
+
+// Open starts an engine. Where config has a zero, it takes the machine's default.
+func Open(config worker.Config) (*Engine, error) {
+	if config.MemoryLimit < 0 || config.SpillLimit < 0 {
+		return nil, sqlerr.New(sqlerr.BadParameter, "the memory limit and the spill limit cannot be negative")
+	}
+	if config.MemoryLimit == 0 {
+		config.MemoryLimit = machine.Memory()
+	}
+	if config.Threads == 0 {
+		config.Threads = machine.Threads()
+	}
+	if config.SpillDir == "" {
+		config.SpillDir = machine.SpillDir()
+	}
+	config.FS = cmp.Or[storage.FS](config.FS, storage.Local{})
+	w, err := worker.New(config)
+	if err != nil {
+		return nil, err
+	}
+	return &Engine{Config: config, Pool: w.Pool(), Session: coordinator.New(w).NewSession(), worker: w}, nil
+}
+
+// Close ends the statements that are running, and stops the worker. It reports memory that has leaked.
+func (e *Engine) Close() error {
+	e.Session.Close()
+	return e.worker.Close()
+}
