@@ -1,0 +1,46 @@
+// Command weir runs SQL over Parquet files inside a hard memory limit.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/weirdb/weir/internal/cli"
+)
+
+// version is set by the linker.
+var version string
+
+type commands struct {
+	SQL     sqlCommand     `cmd:"" name:"sql" help:"Run SQL from -c, from -f or from standard input."`
+	Version versionCommand `cmd:"" help:"Print the version."`
+}
+
+func main() {
+	parser := kong.Must(&commands{},
+		kong.Name("weir"),
+		kong.Description("A SQL engine for Parquet files that stays inside a hard memory limit."),
+		kong.WithHyphenPrefixedParameters(true), // SQL may start with a comment
+		kong.BindTo(cli.WatchSignals(), (*context.Context)(nil)))
+	command, err := parser.Parse(os.Args[1:])
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "error: %v\nhint: see weir --help and weir sql --help\n", err)
+		os.Exit(cli.ExitUsage)
+	}
+	os.Exit(cli.Report(os.Stderr, command.Run()))
+}
+
+type versionCommand struct{}
+
+func (versionCommand) Run() error {
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+		version = info.Main.Version
+	}
+	_, err := fmt.Printf("weir %s %s %s/%s\n", version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	return err
+}

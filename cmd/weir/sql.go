@@ -1,0 +1,91 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/weirdb/weir/internal/cli"
+)
+
+type sqlCommand struct {
+	Command []string    `short:"c" sep:"none" xor:"script" placeholder:"SQL" help:"Statements to run. May be repeated."`
+	File    []string    `short:"f" sep:"none" xor:"script" placeholder:"FILE" help:"Script to run; - is standard input. May be repeated."`
+	Param   []string    `env:"WEIR_PARAM" sep:"none" placeholder:"NAME=VALUE" help:"Value of a parameter, read as a quoted literal. May be repeated."`
+	Format  string      `env:"WEIR_FORMAT" placeholder:"FORMAT" help:"Output format: table (the default), csv, json or jsonl."`
+	Engine  engineFlags `embed:""`
+}
+
+func (*sqlCommand) Help() string {
+	return `Examples:
+
+  weir sql -c "SELECT count(*) FROM read_parquet('logs/*.parquet')"
+  weir sql --memory 256MiB --format csv -f report.sql > report.csv
+  weir sql --param day=2024-03-01 -c 'SELECT $day::date + 7'
+
+The exit status is 1 if a statement fails, and 2 for wrong usage.`
+}
+
+var paramForm = regexp.MustCompile(`^([1-9][0-9]*|[\pL_][\pL\pN_]*)=`)
+
+// Validate finds the wrong usage that the flags' types do not.
+func (c *sqlCommand) Validate() error {
+	if c.Format = cmp.Or(c.Format, "table"); !slices.Contains([]string{"table", "csv", "json", "jsonl"}, c.Format) {
+		return fmt.Errorf("--format: %q is not table, csv, json or jsonl", c.Format)
+	}
+	for _, param := range c.Param {
+		if param != "" && !paramForm.MatchString(param) {
+			return fmt.Errorf("--param: %q is not NAME=VALUE, with a word or a number as the name", param)
+		}
+	}
+	for _, path := range c.File {
+		if info, err := os.Stat(path); err != nil && path != "-" {
+			return fmt.Errorf("--file: %s: %w", path, errors.Unwrap(err))
+		} else if err == nil && info.IsDir() {
+			return fmt.Errorf("--file: %s is a folder", path)
+		}
+	}
+	return c.Engine.check()
+}
+
+func (c *sqlCommand) Run(ctx context.Context) (err error) {
+	params := map[string]string{}
+	for _, param := range c.Param {
+		name, value, _ := strings.Cut(param, "=")
+		params[name] = value
+	}
+	backend, err := cli.OpenLocal(c.Engine.config(), c.Format, params, os.Stderr)
+	if err != nil {
+		return err
+	}
+	defer func() { err = cmp.Or(err, backend.Close()) }()
+	for _, script := range c.scripts() {
+		if err := script.Run(ctx, backend, os.Stdout); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *sqlCommand) scripts() (scripts []cli.Script) {
+	stdin := cli.ReaderScript("<stdin>", os.Stdin)
+	for _, text := range c.Command {
+		scripts = append(scripts, cli.TextScript(text))
+	}
+	for _, path := range c.File {
+		if path == "-" {
+			scripts = append(scripts, stdin)
+		} else {
+			scripts = append(scripts, cli.FileScript(path))
+		}
+	}
+	if scripts == nil {
+		return []cli.Script{stdin}
+	}
+	return scripts
+}

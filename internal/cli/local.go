@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/weirdb/weir/internal/embedded"
+	"github.com/weirdb/weir/internal/format/text"
+	"github.com/weirdb/weir/internal/sql"
+	"github.com/weirdb/weir/internal/storage"
+	"github.com/weirdb/weir/internal/types"
+	"github.com/weirdb/weir/worker"
+)
+
+// Local is a Backend whose engine runs in this process, and takes over its Go runtime.
+type Local struct {
+	engine *embedded.Engine
+	format string
+	params map[string]sql.Param
+}
+
+// OpenLocal starts an engine whose statements get params, as quoted literals, and print rows in the given format.
+func OpenLocal(config worker.Config, format string, params map[string]string, warnings io.Writer) (*Local, error) {
+	engine, err := embedded.Open(config)
+	if err != nil {
+		return nil, err
+	}
+	limitHeap(engine.Config.MemoryLimit, engine.Pool)
+	if dir := engine.Config.SpillDir; storage.IsTmpfs(dir) {
+		_, _ = fmt.Fprintf(warnings, "warning: the spill folder %s is a tmpfs, so what spills still takes memory; set --spill-dir to a folder on disk\n", dir)
+	}
+	local := &Local{engine: engine, format: format, params: map[string]sql.Param{}}
+	for name, value := range params {
+		local.params[name] = sql.Param{Value: types.TextValue(value), Type: types.Unknown}
+	}
+	return local, nil
+}
+
+// Run implements Backend.
+func (l *Local) Run(ctx context.Context, statement string, out io.Writer) error {
+	result, err := l.engine.Session.Run(ctx, statement, l.params)
+	if err != nil {
+		return err
+	}
+	defer result.Close()
+	if !result.HasRows {
+		return nil
+	}
+	cancelable := &cancelableWriter{ctx: result.Context(), w: out}
+	writer, err := text.NewWriter(cancelable, l.format, result.Columns, text.Options{Header: true})
+	if err != nil {
+		return err
+	}
+	if err := result.Each(writer.Write); err != nil {
+		return err
+	}
+	cancelable.ctx = ctx // the result's has ended with its rows
+	return writer.Close()
+}
+
+// Close stops the engine.
+func (l *Local) Close() error { return l.engine.Close() }
