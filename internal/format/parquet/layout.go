@@ -15,8 +15,10 @@ const (
 	minGuessedBytes = 16 << 10
 	// poolShare is the part of the pool above which a scan reads by excerpts, if that needs less.
 	poolShare = 3
-	// minExcerptBytes keeps down how often a page is decoded again.
+	// An excerpt has at least minExcerptBytes, and one part in excerptShare of its column's need,
+	// which keeps down how often a page is decoded again.
 	minExcerptBytes = 32 << 10
+	excerptShare    = 32
 	// excerptRowBytes is the room that each row of a frame is sure of in an excerpt. Longer strings borrow.
 	excerptRowBytes = 512
 )
@@ -31,13 +33,16 @@ type need struct {
 
 func (n need) total() int64 { return n.pages + n.built + n.text }
 
+// kept returns the least that the column has to itself when others are read by excerpts.
+func (n need) kept() int64 { return min(n.total(), max(minExcerptBytes, n.total()/excerptShare&^63)) }
+
 // A layout is the memory that one row group takes.
 type layout struct {
 	columns []need
 	// input holds the largest compressed page of any column.
 	input int64
-	// sum and largest are over the columns' needs.
-	sum, largest int64
+	// sum, largest and kept are over the columns' needs.
+	sum, largest, kept int64
 	// decoders is the Go heap that each codec needs.
 	decoders [codecCount]int64
 }
@@ -45,9 +50,13 @@ type layout struct {
 // whole returns the arena in which every column keeps its current page.
 func (l *layout) whole() int64 { return l.input + l.sum }
 
-// byExcerpts returns the least arena in which the columns take turns with one page.
+// byExcerpts returns the least arena in which the columns take turns with one page,
+// or the whole if that saves too little to be worth the time.
 func (l *layout) byExcerpts() int64 {
-	return l.input + l.largest + int64(len(l.columns))*minExcerptBytes
+	if least := l.input + l.largest + l.kept; least < l.whole()/4*3 {
+		return least
+	}
+	return l.whole()
 }
 
 // BufferBytes returns what one thread of the scan needs for compressed input, pages, dictionaries and
@@ -106,7 +115,7 @@ func (l *layout) plan(ctx context.Context, f *File, group int, headers *thrift) 
 		}
 		n := c.need(s, rows)
 		l.columns = append(l.columns, n)
-		l.sum, l.largest = l.sum+n.total(), max(l.largest, n.total())
+		l.sum, l.largest, l.kept = l.sum+n.total(), max(l.largest, n.total()), l.kept+n.kept()
 		if k.codec != uncompressed && k.codec < codecCount {
 			l.input = max(l.input, padded(s.compressed))
 			l.decoders[k.codec] = max(l.decoders[k.codec], k.codec.heapBytes(s.uncompressed))

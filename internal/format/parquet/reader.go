@@ -91,10 +91,15 @@ func (r *Reader) carve() error {
 		return nil
 	}
 	shared := free.take(l.largest)
-	each := int64(len(free)/len(r.cursors)) &^ 63
-	r.maxRows = min(r.maxRows, int(each/excerptRowBytes))
+	scale := float64(len(free)) / float64(l.kept)
 	for i, n := range l.columns {
-		r.cursors[i].assign(shared, n, free.take(each))
+		own := max(n.kept(), int64(scale*float64(n.kept())-1)&^63)
+		if own >= n.total() {
+			r.cursors[i].assign(free.take(n.total()), n, nil)
+			continue
+		}
+		r.cursors[i].assign(shared, n, free.take(own))
+		r.maxRows = min(r.maxRows, int(own/excerptRowBytes))
 	}
 	return nil
 }
