@@ -25,6 +25,8 @@ type columnStats struct {
 	tableRows float64
 	// aggregated marks the result of an aggregate.
 	aggregated bool
+	// textBytes is the mean length of text, where it is known.
+	textBytes float64
 }
 
 func unknownStats(rows float64) columnStats {
@@ -47,8 +49,12 @@ func position(t types.Type, v types.Value) (float64, bool) {
 func tableStats(c catalog.Column, rows float64) columnStats {
 	s := unknownStats(rows)
 	s.nullShare = min(1, float64(c.Nulls)/max(1, rows))
+	if c.Type.Physical() == types.PhysView {
+		s.textBytes = float64(c.Width)
+	}
 	if c.Distinct > 0 {
-		s.distinct, s.guessed = min(s.distinct, float64(c.Distinct)), false
+		// A count near the table's size is what a file's writer gives up on, so it is only a bound.
+		s.distinct, s.guessed = min(s.distinct, float64(c.Distinct)), float64(c.Distinct) > rows/8
 	}
 	low, hasLow := position(c.Type, c.Min)
 	high, hasHigh := position(c.Type, c.Max)
@@ -94,7 +100,7 @@ func (t *Tree) combinations(ids []int) float64 {
 // known and the other column looks like the key that this one refers to, the key's count is the better guess.
 func (s columnStats) distinctBeside(key columnStats) float64 {
 	const slack, maxSparseness = 0.02, 64
-	if !s.guessed || key.distinct >= s.distinct {
+	if !s.guessed || key.distinct >= s.distinct || s.aggregated || key.aggregated {
 		return s.distinct
 	}
 	if !s.ranged && !key.ranged || s.ranged && key.ranged && s.distinct <= maxSparseness*key.distinct &&

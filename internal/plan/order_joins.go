@@ -12,7 +12,9 @@ const maxExhaustive = 11
 
 // Costs of a join for each row, in units of one row given.
 const (
-	costBuild = 4.0
+	costBuild = 3.0
+	// costBuildByte is for each byte that is stored with a row.
+	costBuildByte = 1.0 / 24
 	// costProbe is below one because key filters drop most unmatched rows in the scan.
 	costProbe = 0.5
 	// costCross discourages a product of inputs that only seem tiny.
@@ -157,6 +159,7 @@ func (r *region) component(set relationSet) relationSet {
 type order struct {
 	set         relationSet
 	rows, cost  float64
+	rowBytes    float64
 	left, right *order
 	// attached is set for an attached relation on its own.
 	attached *relation
@@ -164,11 +167,25 @@ type order struct {
 }
 
 func (r *region) leaf(i int) *order {
-	o := &order{set: 1 << i, rows: r.relations[i].node.rows}
+	o := &order{set: 1 << i, rows: r.relations[i].node.rows, rowBytes: r.rowBytes(r.relations[i].node)}
 	if r.relations[i].attached != nil {
 		o.attached = &r.relations[i]
 	}
 	return o
+}
+
+// rowBytes estimates what a row of n takes in a join's table. A column that a scan filters is seldom read again.
+func (t *Tree) rowBytes(n *Node) (bytes float64) {
+	var filtered []int
+	if scan, ok := n.Op.(*Scan); ok {
+		filtered = expr.Columns(scan.filters...)
+	}
+	eachOutput(n, func(id int) {
+		if c := t.columns[id]; !slices.Contains(filtered, id) {
+			bytes += float64(c.typ.Width()) + c.stats.textBytes
+		}
+	})
+	return bytes
 }
 
 func canJoin(left, right *order) bool {
@@ -176,15 +193,18 @@ func canJoin(left, right *order) bool {
 }
 
 func (r *region) join(left, right *order, rows float64) order {
-	o := order{set: left.set | right.set, rows: rows, left: left, right: right, link: compared}
-	build, probe := min(left.rows, right.rows), max(left.rows, right.rows)
+	o := order{set: left.set | right.set, rows: rows, rowBytes: left.rowBytes + right.rowBytes, left: left, right: right, link: compared}
+	build, probe, stored := right.rows, left.rows, right.rowBytes
+	if left.rows < right.rows {
+		build, probe, stored = left.rows, right.rows, left.rowBytes
+	}
 	switch rel := right.attached; {
 	case rel == nil:
 		o.link = r.link(left.set, right.set)
 	case rel.keyed:
 		o.link = hashed
 	}
-	o.cost = left.cost + right.cost + costBuild*build + rows
+	o.cost = left.cost + right.cost + (costBuild+costBuildByte*stored)*build + rows
 	switch {
 	case o.link == hashed:
 		o.cost += costProbe * probe
