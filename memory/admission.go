@@ -126,6 +126,10 @@ func (p *Pool) announceContention() {
 }
 
 func (p *Pool) wakeFirst() {
+	if p.released != nil {
+		close(p.released)
+		p.released = nil
+	}
 	if len(p.waiting) > 0 {
 		select {
 		case p.waiting[0].wake <- struct{}{}:

@@ -25,6 +25,7 @@ type Pool struct {
 	watchHeap           func(int64)
 	holders             map[*Reservation]struct{}
 	waiting             []*ticket
+	released            chan struct{}
 	pages               pageSource
 }
 
@@ -55,6 +56,29 @@ func (p *Pool) Reserved() int64 {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.charged
+}
+
+// ReservedFor returns the bytes that the reservations of one budget are guaranteed or lent.
+func (p *Pool) ReservedFor(budget Budget) (total int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for r := range p.holders {
+		if r.spec.Budget == budget {
+			total += max(r.used, r.spec.Minimum)
+		}
+	}
+	return total
+}
+
+// Released returns a channel that is closed when memory next comes back to the pool.
+// Whoever would wait after a refusal takes it before asking, so that no release is missed.
+func (p *Pool) Released() <-chan struct{} {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.released == nil {
+		p.released = make(chan struct{})
+	}
+	return p.released
 }
 
 // Lendable returns what spillable holders could borrow now, if all stored data went to disk.

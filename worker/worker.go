@@ -7,6 +7,7 @@ import (
 
 	"github.com/weirdb/weir/internal/exchange"
 	"github.com/weirdb/weir/internal/format/parquet"
+	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/spill"
 	"github.com/weirdb/weir/internal/sqlerr"
 	"github.com/weirdb/weir/internal/storage"
@@ -31,6 +32,7 @@ type Config struct {
 // Worker owns a pool, a spill folder and threads.
 type Worker struct {
 	resources operators.Resources
+	limit     int64
 	threads   int
 	scheduler *scheduler
 
@@ -53,7 +55,7 @@ func New(config Config) (*Worker, error) {
 			Space: exchange.Space{Pool: pool, Disk: spill.NewDir(config.FS, config.SpillDir, config.SpillLimit)},
 			FS:    config.FS, Footers: parquet.NewFooters(config.FS, pool),
 		},
-		threads: config.Threads, scheduler: newScheduler(config.Threads), tables: map[int64]*table{},
+		limit: config.MemoryLimit, threads: config.Threads, scheduler: newScheduler(config.Threads), tables: map[int64]*table{},
 	}, nil
 }
 
@@ -65,6 +67,19 @@ func (w *Worker) Footers() *parquet.Footers { return w.resources.Footers }
 
 // Threads returns the number of processing threads.
 func (w *Worker) Threads() int { return w.threads }
+
+// Load returns what the worker holds, and its running totals.
+func (w *Worker) Load() protocol.Load {
+	pool, disk := w.Pool(), w.resources.Space.Disk
+	return protocol.Load{
+		MemoryLimit: w.limit, PoolBytes: pool.Capacity(), FreeBytes: pool.Capacity() - pool.Reserved(),
+		Reserved: protocol.Budgets{
+			Bundles: pool.ReservedFor(memory.Bundles), Broadcast: pool.ReservedFor(memory.Broadcast),
+			Sort: pool.ReservedFor(memory.Sort), Stored: pool.ReservedFor(memory.Stored),
+		},
+		Threads: w.threads, SpillBytes: disk.Used(), SpillWrittenBytes: disk.Written(),
+	}
+}
 
 // Close stops the threads and drops registered tables, once every query is closed. It reports memory that is still held.
 func (w *Worker) Close() error {

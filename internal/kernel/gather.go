@@ -1,6 +1,6 @@
 package kernel
 
-type pair struct{ lo, hi uint64 }
+type pair struct{ Lo, Hi uint64 }
 
 // Gather sets dst[i] = src[rows[i]]. The caller vouches that rows are in range.
 func Gather[T any](dst, src []T, rows []int32) {

@@ -19,7 +19,8 @@ type Dir struct {
 	fs    storage.FS
 	path  string
 	limit int64
-	used  atomic.Int64
+
+	used, written atomic.Int64
 }
 
 // NewDir touches nothing until the first write. A limit of zero is none.
@@ -29,6 +30,9 @@ func NewDir(fs storage.FS, path string, limit int64) *Dir {
 
 // Used returns the bytes on disk now.
 func (d *Dir) Used() int64 { return d.used.Load() }
+
+// Written returns the bytes ever written.
+func (d *Dir) Written() int64 { return d.written.Load() }
 
 // File is an append-only spill file.
 type File struct {
@@ -55,6 +59,7 @@ func (f *File) Append(data []byte) (offset int64, err error) {
 		f.Discard(offset, Footprint(len(data)))
 		return 0, sqlerr.From(err, sqlerr.IO)
 	}
+	f.dir.written.Add(int64(len(data)))
 	return offset, nil
 }
 

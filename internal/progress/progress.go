@@ -1,0 +1,74 @@
+// Package progress lets whoever submits a statement watch it run.
+package progress
+
+import (
+	"context"
+	"slices"
+	"sync"
+)
+
+// Snapshot is a statement at one moment.
+type Snapshot struct {
+	// Running is false while the statement is being planned or is queued.
+	Running bool
+	// WaitingFor says what holds the statement up, if anything: "a running slot", "a worker" or "memory".
+	WaitingFor string
+	// Fraction is roughly how much of the work is done, from 0 to 1.
+	Fraction float64
+	// Retries counts the restarts, and the times that a lost worker's part was redone.
+	Retries int
+	Stages  []Stage
+	// MemoryBytes is held now and PeakMemoryBytes at most, over all nodes.
+	MemoryBytes, PeakMemoryBytes, SpilledBytes int64
+	Warnings                                   []string
+}
+
+// Stage is one stage of a statement's plan.
+type Stage struct {
+	ID, Phase int
+	// State is "pending", "running" or "finished".
+	State string
+	// Operators are its operators' names, from the source up; Output is the kind of its exchange.
+	Operators []string
+	Output    string
+	// Workers are the ids of the nodes that run it. Runs counts the starts on them, so redone work shows.
+	Workers                             []string
+	Runs                                int
+	Rows, PeakMemoryBytes, SpilledBytes int64
+}
+
+// A Tracker follows one statement. It is safe for concurrent use.
+type Tracker struct {
+	// ID names the statement in logs on every node. It is unique.
+	ID string
+
+	mu  sync.Mutex
+	now Snapshot
+}
+
+// Snapshot returns a copy of the statement's state. It stays readable after the statement has ended.
+func (t *Tracker) Snapshot() Snapshot {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	copied := t.now
+	copied.Stages, copied.Warnings = slices.Clone(copied.Stages), slices.Clone(copied.Warnings)
+	return copied
+}
+
+// Update changes the state. The slices within a Stage are replaced, never written to.
+func (t *Tracker) Update(change func(*Snapshot)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	change(&t.now)
+}
+
+type key struct{}
+
+// With returns a context under which a session reports its statement to t.
+func With(ctx context.Context, t *Tracker) context.Context { return context.WithValue(ctx, key{}, t) }
+
+// From returns the context's tracker, or nil.
+func From(ctx context.Context) *Tracker {
+	t, _ := ctx.Value(key{}).(*Tracker)
+	return t
+}
