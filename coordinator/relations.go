@@ -96,9 +96,20 @@ func (s *Session) store(ctx context.Context, records array.RecordReader) (*catal
 		table.Columns = append(table.Columns, catalog.Column{Name: c.Name, Type: c.Type, Min: types.Null, Max: types.Null, Width: c.Type.Width()})
 	}
 	table.Stored, table.Rows, err = s.coordinator.store(ctx, columnTypes, func(b *frame.Bundle) work.Processor[*frame.Frame] {
-		return frame.ArrowReader(b, records)
+		return guarded(frame.ArrowReader(b, records))
 	})
 	return table, err
+}
+
+// guarded turns a panic in the host's reader into an error, on which the worker frees the rows stored so far.
+func guarded(source work.Processor[*frame.Frame]) work.Processor[*frame.Frame] {
+	return work.Func[*frame.Frame]{OnClose: source.Close, OnNext: func(turn *work.Turn) (step work.Step[*frame.Frame], err error) {
+		err = attempt(turn.Context(), func() (err error) {
+			step, err = source.Next(turn)
+			return err
+		})
+		return step, err
+	}}
 }
 
 // nameTable returns the table that is left without a name, if any: the old one, or on error the new.

@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"syscall"
+
+	"github.com/alecthomas/kong"
 
 	"github.com/weirdb/weir/internal/bytesize"
 	"github.com/weirdb/weir/worker"
@@ -20,7 +23,7 @@ type engineFlags struct {
 }
 
 func (f *engineFlags) check() error {
-	if info, err := os.Stat(f.SpillDir); err == nil && !info.IsDir() {
+	if info, err := os.Stat(f.SpillDir); err == nil && !info.IsDir() || errors.Is(err, syscall.ENOTDIR) {
 		return fmt.Errorf("--spill-dir: %s is not a folder", f.SpillDir)
 	}
 	return nil
@@ -55,5 +58,18 @@ func (t *threadCount) UnmarshalText(text []byte) error {
 		return fmt.Errorf("%q is not a number from 1 to %d", text, worker.MaxThreads)
 	}
 	*t = threadCount(n)
+	return nil
+}
+
+// repeated collects a flag's values as they were typed. A []string would split them,
+// and would refuse SQL that starts with a comment.
+type repeated []string
+
+func (r *repeated) Decode(ctx *kong.DecodeContext) error {
+	token := ctx.Scan.Pop()
+	if token.IsEOL() {
+		return errors.New("expected a value")
+	}
+	*r = append(*r, fmt.Sprint(token.Value))
 	return nil
 }

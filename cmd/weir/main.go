@@ -25,7 +25,6 @@ func main() {
 	parser := kong.Must(&commands{},
 		kong.Name("weir"),
 		kong.Description("A SQL engine for Parquet files that stays inside a hard memory limit."),
-		kong.WithHyphenPrefixedParameters(true), // SQL may start with a comment
 		kong.BindTo(cli.WatchSignals(), (*context.Context)(nil)))
 	command, err := parser.Parse(os.Args[1:])
 	if err != nil {

@@ -14,9 +14,9 @@ import (
 )
 
 type sqlCommand struct {
-	Command []string    `short:"c" sep:"none" xor:"script" placeholder:"SQL" help:"Statements to run. May be repeated."`
-	File    []string    `short:"f" sep:"none" xor:"script" placeholder:"FILE" help:"Script to run; - is standard input. May be repeated."`
-	Param   []string    `env:"WEIR_PARAM" sep:"none" placeholder:"NAME=VALUE" help:"Value of a parameter, read as a quoted literal. May be repeated."`
+	Command repeated    `short:"c" xor:"script" placeholder:"SQL" help:"Statements to run. May be repeated."`
+	File    repeated    `short:"f" xor:"script" placeholder:"FILE" help:"Script to run; - is standard input. May be repeated."`
+	Param   repeated    `env:"WEIR_PARAM" placeholder:"NAME=VALUE" help:"Value of a parameter, read as a quoted literal. May be repeated."`
 	Format  string      `env:"WEIR_FORMAT" placeholder:"FORMAT" help:"Output format: table (the default), csv, json or jsonl."`
 	Engine  engineFlags `embed:""`
 }
