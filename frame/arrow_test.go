@@ -19,7 +19,7 @@ import (
 
 func arrowArray(t rapid.TB, of arrow.DataType, json string) arrow.Array {
 	t.Helper()
-	values, _, err := array.FromJSON(arrowmemory.DefaultAllocator, of, strings.NewReader(json), array.WithUseNumber())
+	values, _, err := array.FromJSON(arrowmemory.DefaultAllocator, of, strings.NewReader(json))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,0 +1,86 @@
+package weir_test
+
+import (
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/weirdb/weir"
+
+// layers lists every package, lowest first. A package may import only those of the layers before its own.
+var layers = []string{
+	"internal/bytesize internal/invariants internal/sqlerr internal/work",
+	"memory internal/kernel internal/types",
+	"frame",
+	"internal/expr internal/row internal/format/text internal/format/parquet/writer",
+	"internal/protocol internal/keyset",
+	"internal/catalog internal/storage",
+	"internal/spill internal/format/parquet internal/machine",
+	"internal/exchange",
+	"operators/internal/driver",
+	"operators/internal/aggregate operators/internal/copyto operators/internal/join operators/internal/scan operators/internal/sorter",
+	"operators",
+	"worker",
+	"internal/plan internal/stage", // a worker runs plans, and never makes them
+	"internal/sql",
+	"coordinator",
+	"internal/embedded",
+	". internal/cli",
+	"cmd/weir",
+	"internal/frametest internal/slt internal/storage/faultfs", // for tests alone
+}
+
+// confined names the only packages that may import a library.
+var confined = map[string]string{
+	"github.com/alecthomas/kong":       "cmd/weir",
+	"github.com/pganalyze/pg_query_go": "internal/sql",
+	"github.com/apache/arrow-go":       ". coordinator frame",
+	"github.com/duckdb":                "",
+}
+
+func layerOf(pkg string) int {
+	return slices.IndexFunc(layers, func(layer string) bool { return slices.Contains(strings.Fields(layer), pkg) })
+}
+
+func TestImportsPointOneWay(t *testing.T) {
+	must(t, filepath.WalkDir(".", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || path == "." {
+			return err
+		}
+		if entry.IsDir() {
+			if _, err := os.Stat(filepath.Join(path, "go.mod")); err == nil || entry.Name() == "testdata" || entry.Name()[0] == '.' {
+				return fs.SkipDir
+			}
+		} else if strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") {
+			checkImports(t, path)
+		}
+		return nil
+	}))
+}
+
+func checkImports(t *testing.T, path string) {
+	file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.ImportsOnly)
+	must(t, err)
+	pkg := filepath.ToSlash(filepath.Dir(path))
+	if layerOf(pkg) < 0 {
+		t.Errorf("%s has no layer", pkg)
+		return
+	}
+	for _, spec := range file.Imports {
+		imported := strings.Trim(spec.Path.Value, `"`)
+		if rest, own := strings.CutPrefix(imported, module); own && layerOf(filepath.Join(".", rest)) >= layerOf(pkg) {
+			t.Errorf("%s imports %s, which is not below it", path, imported)
+		}
+		for library, allowed := range confined {
+			if strings.HasPrefix(imported, library) && !slices.Contains(strings.Fields(allowed), pkg) {
+				t.Errorf("%s imports %s, which only %q may", path, imported, allowed)
+			}
+		}
+	}
+}
