@@ -1,0 +1,122 @@
+package weir_test
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"go.uber.org/goleak"
+
+	"github.com/weirdb/weir/frame"
+	"github.com/weirdb/weir/internal/embedded"
+	"github.com/weirdb/weir/internal/plan"
+	"github.com/weirdb/weir/internal/slt"
+	"github.com/weirdb/weir/internal/storage"
+	"github.com/weirdb/weir/internal/storage/faultfs"
+	"github.com/weirdb/weir/internal/types"
+	"github.com/weirdb/weir/worker"
+)
+
+const (
+	roomy = 1 << 30
+	tight = 80 << 20
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// A variant is one way to run the files. All must give the same answers.
+type variant struct {
+	memory   int64
+	threads  int
+	disabled string
+}
+
+func variants() map[string]variant {
+	all := map[string]variant{
+		"roomy/threads=4": {memory: roomy, threads: 4},
+		"tight/threads=4": {memory: tight, threads: 4},
+	}
+	if testing.Short() {
+		return all
+	}
+	all["roomy/threads=1"] = variant{memory: roomy, threads: 1}
+	all["tight/threads=1"] = variant{memory: tight, threads: 1}
+	for _, rewrite := range plan.Rewrites() {
+		all["without/"+rewrite] = variant{memory: roomy, threads: 2, disabled: rewrite}
+	}
+	return all
+}
+
+func TestSLT(t *testing.T) {
+	paths, err := filepath.Glob("testdata/slt/*.slt")
+	if err != nil || len(paths) == 0 {
+		t.Fatalf("no files to run: %v", err)
+	}
+	for _, path := range paths {
+		for name, v := range variants() {
+			t.Run(filepath.Base(path)+"/"+name, func(t *testing.T) {
+				t.Parallel()
+				runFile(t, path, v)
+			})
+		}
+	}
+}
+
+func runFile(t *testing.T, path string, v variant) {
+	text, err := os.ReadFile(path)
+	must(t, err)
+	records, err := slt.Parse(path, string(text), t.TempDir())
+	must(t, err)
+	files, spillDir := faultfs.New(storage.Local{}), t.TempDir()
+	engine, err := embedded.Open(worker.Config{MemoryLimit: v.memory, Threads: v.threads, SpillDir: spillDir, FS: files})
+	must(t, err)
+	defer func() { must(t, engine.Close()) }()
+	_, _, err = textRows(t, engine, "SET disabled_rewrites = '"+v.disabled+"'")
+	must(t, err)
+	for _, record := range records {
+		if err := record.Check(textRows(t, engine, record.SQL)); err != nil {
+			t.Errorf("%s:\n%s\n%v", record.Place, record.SQL, err)
+		}
+		named, err := os.ReadDir(spillDir)
+		must(t, err)
+		if reserved, open := engine.Pool.Reserved(), files.OpenFiles(); reserved != 0 || open != 0 || len(named) != 0 {
+			t.Fatalf("%s left %d bytes in the pool, %d files open and %d in the spill folder", record.Place, reserved, open, len(named))
+		}
+	}
+}
+
+func textRows(t *testing.T, engine *embedded.Engine, statement string) (columns int, rows [][]string, err error) {
+	result, err := engine.Session.Run(t.Context(), statement, nil)
+	if err != nil {
+		return 0, nil, err
+	}
+	err = result.Each(func(f *frame.Frame) error {
+		if err := f.Load(); err != nil {
+			return err
+		}
+		for i := range f.Len {
+			var row []string
+			for _, column := range f.Columns {
+				row = append(row, textOf(column.Type, column.Value(i)))
+			}
+			rows = append(rows, row)
+		}
+		return nil
+	})
+	return len(result.Columns), rows, err
+}
+
+func textOf(t types.Type, value types.Value) string {
+	if value.Null {
+		return slt.Null
+	}
+	return cmp.Or(string(types.AppendValue(nil, t, value)), slt.Empty)
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
