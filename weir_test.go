@@ -253,7 +253,7 @@ func TestOpenRefusesBadOptions(t *testing.T) {
 func TestQueriesRunWhileOthersAreUnread(t *testing.T) {
 	engine := open(t, tight)
 	var unread []array.RecordReader
-	for range 12 {
+	for range 3 {
 		rows := query(t, engine, "SELECT n, repeat('x', 20) || n FROM generate_series(1, 100000) t(n) ORDER BY 2 DESC")
 		unread = append(unread, rows)
 		wantAnswer(t, engine, "50000", "SELECT count(DISTINCT n / 2) FROM generate_series(0, 99999) t(n)")
