@@ -45,6 +45,9 @@ type Spec struct {
 // Meter follows the bytes in use by a group of reservations.
 type Meter struct{ used, peak atomic.Int64 }
 
+// Used returns what is in use now.
+func (m *Meter) Used() int64 { return m.used.Load() }
+
 // Peak returns the most that was in use at once.
 func (m *Meter) Peak() int64 { return m.peak.Load() }
 

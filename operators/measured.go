@@ -13,8 +13,7 @@ type measured struct {
 	driver.Stream
 	stats *driver.Stats
 	// nested is shared by one thread's streams: the time that inner ones have claimed of the current step.
-	nested      *time.Duration
-	rows, nanos int64
+	nested *time.Duration
 }
 
 var clockStart = time.Now()
@@ -23,16 +22,10 @@ func (m *measured) Next(turn *work.Turn) (driver.Step, error) {
 	start, claimed := time.Since(clockStart), *m.nested
 	step, err := m.Stream.Next(turn)
 	elapsed := time.Since(clockStart) - start
-	m.nanos += int64(elapsed - (*m.nested - claimed))
+	m.stats.Nanos.Add(int64(elapsed - (*m.nested - claimed)))
 	*m.nested = claimed + elapsed
 	if err == nil && step.Outcome == work.Result {
-		m.rows += int64(step.Value.Len)
+		m.stats.Rows.Add(int64(step.Value.Len))
 	}
 	return step, err
-}
-
-func (m *measured) Close() {
-	m.stats.Rows.Add(m.rows)
-	m.stats.Nanos.Add(m.nanos)
-	m.Stream.Close()
 }

@@ -1,10 +1,13 @@
 package operators
 
 import (
+	"context"
+	"slices"
+	"sync/atomic"
+
 	"github.com/weirdb/weir/frame"
 	"github.com/weirdb/weir/internal/exchange"
 	"github.com/weirdb/weir/internal/protocol"
-	"github.com/weirdb/weir/internal/row"
 	"github.com/weirdb/weir/internal/work"
 	"github.com/weirdb/weir/memory"
 	"github.com/weirdb/weir/operators/internal/driver"
@@ -13,69 +16,104 @@ import (
 // Thread is one thread's chain of operators. It gives no frames: its rows go to its stage's exchange.
 type Thread struct {
 	Work work.Processor[*frame.Frame]
-	// Unwanted, if set, is closed once nobody reads the stage's rows any more. The thread is then to be stopped.
-	Unwanted <-chan struct{}
+	// Unwanted has a channel for each reader of a streamed stage. Once all are closed the thread is to be stopped.
+	Unwanted []<-chan struct{}
 }
 
-// Phase is a built work order.
+// Phase is an order, built for one slot. It is done when its threads and transfers are; if one fails, all must be stopped.
 type Phase struct {
-	// Threads are run, and closed, by the caller. If one fails, all must be stopped.
+	// Threads are run, and closed, by the caller.
 	Threads []Thread
-	// Result, in a query's last phase, streams the result. The caller closes it.
+	// Transfers move rows between slots. They block, so each needs a goroutine.
+	Transfers []func(context.Context) error
+	// Result, on the coordinator in a query's last phase, streams the result. The caller closes it.
 	Result work.Processor[*frame.Frame]
 
-	query   *Query
-	order   *protocol.Phase
-	grant   *memory.Grant
-	gathers map[int]*gather
-	closers []func()
-	// bundleSizes are the measured bytes of a bundle, by stage; 0 is the result's. While measuring they are being found.
-	bundleSizes map[int]int64
-	measuring   bool
+	query *Query
+	order *protocol.Order
+	need  Need
+	grant *memory.Grant
+	// measuring is set while need is being found.
+	measuring bool
+
+	// inbound is by Read node, and targets, the queues that a stage writes to, by stage.
+	inbound  map[int]*inbound
+	outbound map[lane]*exchange.Queue
+	targets  map[int][]*exchange.Queue
+	moves    atomic.Int64
+	closers  []func()
 }
 
-// A gather is a streaming exchange.
-type gather struct {
-	*exchange.Queue
-	unwanted chan struct{}
-}
-
-// Need is a work order's measured minimum.
+// Need is an order's measured minimum on one slot, with so many threads for each stage.
 type Need struct {
 	memory.Need
+	Threads int
+	// bundleSizes are the bytes of a processing bundle, by stage; 0 is the result's.
 	bundleSizes map[int]int64
 }
 
-// Need measures a work order, by building it on a tally. It allocates nothing and reads no data.
-func (q *Query) Need(order *protocol.Phase) (Need, error) {
-	scratch := NewQuery(q.resources, q.tables)
-	defer scratch.Close()
-	p := &Phase{query: scratch, order: order, grant: memory.Tally(), bundleSizes: map[int]int64{}, measuring: true}
-	if err := p.build(); err != nil {
-		return Need{}, err
+// Need measures an order with as many threads, up to the given number, as fit in target bytes, or else with one.
+// It builds the order on a tally, which allocates nothing and reads no data.
+func (q *Query) Need(order *protocol.Order, threads int, target int64) (Need, error) {
+	for {
+		scratch := NewQuery(q.resources, q.attempt, q.slot)
+		p := &Phase{query: scratch, order: order, grant: memory.Tally(), need: Need{Threads: threads, bundleSizes: map[int]int64{}}, measuring: true}
+		err := p.build()
+		p.Discard()
+		scratch.Close()
+		if p.need.Need = p.grant.Tallied(); err != nil || p.need.Total() <= target || threads == 1 {
+			return p.need, err
+		}
+		threads = max(1, min(threads-1, int(int64(threads)*target/p.need.Total())))
 	}
-	p.discard()
-	return Need{Need: p.grant.Tallied(), bundleSizes: p.bundleSizes}, nil
 }
 
-// Build builds a work order from the grant of its Need. The caller closes the grant after the phase.
-func (q *Query) Build(order *protocol.Phase, need Need, grant *memory.Grant) (*Phase, error) {
-	p := &Phase{query: q, order: order, grant: grant, bundleSizes: need.bundleSizes}
-	return p, p.build()
+// Build builds an order from the grant of its Need. The caller closes the grant after the phase.
+func (q *Query) Build(order *protocol.Order, need Need, grant *memory.Grant) (*Phase, error) {
+	for _, s := range order.Phase.Stages { // an earlier run of the phase counts for nothing
+		q.Release([]int{s.Output.Stage})
+		s.Root.Walk(func(n *protocol.Node) { q.statsOf(n.ID).Rows.Store(0) })
+	}
+	p := &Phase{query: q, order: order, need: need, grant: grant}
+	if err := p.build(); err != nil {
+		p.Discard()
+		return nil, err
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.phase = p
+	return p, nil
 }
 
-// Close frees what the phase's threads shared, and the exchanges that it was the last to read.
+// AddStatus adds the phase's part to a status: its transfers' moves, its full queues, and what it has stored.
+func (p *Phase) AddStatus(status *protocol.Status) {
+	status.Moves += p.moves.Load()
+	for reader, in := range p.inbound {
+		if in.Blocking() {
+			status.Full = append(status.Full, reader)
+		}
+	}
+	for lane, queue := range p.outbound {
+		if queue.Blocking() {
+			status.Full = append(status.Full, lane.reader)
+		}
+	}
+	if last := p.query.findOutput(p.order.Phase.Last().Output.Stage); last != nil && last.isComplete() {
+		status.Stored = status.Stored.Plus(last.summary)
+	}
+}
+
+// Close frees what the phase's threads shared, and whatever it left unfinished, once they have all been closed.
 func (p *Phase) Close() {
 	for _, closer := range p.closers {
 		closer()
 	}
 	p.closers = nil
-	for _, stage := range p.order.Releases {
-		p.query.release(stage)
-	}
+	p.query.drop(func(_ int, s *stored) bool { return s.passing || !s.isComplete() })
 }
 
-func (p *Phase) discard() {
+// Discard closes a phase that has not been run.
+func (p *Phase) Discard() {
 	for _, thread := range p.Threads {
 		thread.Work.Close()
 	}
@@ -85,26 +123,33 @@ func (p *Phase) discard() {
 	p.Close()
 }
 
+func (p *Phase) stage(number int) *protocol.Stage {
+	stages := p.order.Phase.Stages
+	return stages[slices.IndexFunc(stages, func(s *protocol.Stage) bool { return s.Output.Stage == number })]
+}
+
+func (p *Phase) threadsOf(s *protocol.Stage) int {
+	if s.Serial {
+		return 1
+	}
+	return p.need.Threads
+}
+
 func (p *Phase) build() (err error) {
-	defer func() {
-		if err != nil {
-			p.discard()
-		}
-	}()
-	p.gathers = map[int]*gather{}
-	for _, s := range p.order.Stages {
-		if x := s.Output; x.Kind == protocol.Gather {
-			queue := p.query.resources.Space.NewQueue(p.grant, row.NewLayout(x.Types, false), s.Threads, x.Depth,
-				exchange.Account{Name: "gather exchange"})
-			p.gathers[x.Stage], p.closers = &gather{Queue: queue, unwanted: make(chan struct{})}, append(p.closers, queue.Close)
-		}
-		if err := p.buildStage(s); err != nil {
-			return err
+	p.inbound, p.outbound, p.targets = map[int]*inbound{}, map[lane]*exchange.Queue{}, map[int][]*exchange.Queue{}
+	for _, edge := range p.order.Phase.Edges {
+		p.connect(edge)
+	}
+	for _, s := range p.order.Phase.Stages {
+		if slices.Contains(p.order.Placement.Producers(s.Output), p.query.slot) {
+			if err := p.buildStage(s); err != nil {
+				return err
+			}
 		}
 	}
-	if last := p.order.Stages[len(p.order.Stages)-1].Output; last.Kind == protocol.Gather {
-		p.Result, err = p.withBundle(0, frame.RowsFor(last.Types), func(b *frame.Bundle) (driver.Stream, error) {
-			return p.gathers[last.Stage].frames(driver.Env{Bundle: b, Grant: p.grant, Stats: &driver.Stats{}}), nil
+	if result := p.inbound[0]; result != nil {
+		p.Result, err = p.withBundle(0, frame.RowsFor(result.from.Types), func(b *frame.Bundle) (driver.Stream, error) {
+			return result.frames(driver.Env{Bundle: b, Grant: p.grant, Stats: &driver.Stats{}}), nil
 		})
 	}
 	return err
@@ -115,11 +160,11 @@ func (p *Phase) buildStage(s *protocol.Stage) error {
 	if err != nil {
 		return err
 	}
-	var unwanted <-chan struct{}
-	if g := p.gathers[s.Output.Stage]; g != nil {
-		unwanted = g.unwanted
+	var unwanted []<-chan struct{}
+	for _, queue := range p.targets[s.Output.Stage] {
+		unwanted = append(unwanted, queue.Abandoned())
 	}
-	for thread := range s.Threads {
+	for thread := range b.threads {
 		stream, err := p.withBundle(s.Output.Stage, b.frameRows(), func(bundle *frame.Bundle) (driver.Stream, error) {
 			return b.thread(thread, bundle)
 		})
@@ -133,15 +178,14 @@ func (p *Phase) buildStage(s *protocol.Stage) error {
 
 // withBundle builds a stream on a processing bundle of its own, which is returned when the stream is closed.
 func (p *Phase) withBundle(stage, rows int, build func(*frame.Bundle) (driver.Stream, error)) (driver.Stream, error) {
-	spec := memory.Spec{Name: "processing bundle", Budget: memory.Bundles, Minimum: p.bundleSizes[stage]}
 	if p.measuring {
 		bundle := frame.MeasuringBundle(rows)
 		stream, err := build(bundle)
-		p.bundleSizes[stage] = bundle.Size()
+		p.need.bundleSizes[stage] = bundle.Size()
 		p.grant.Reserve(memory.Spec{Budget: memory.Bundles, Minimum: bundle.Size()})
 		return stream, err
 	}
-	reservation := p.grant.Reserve(spec)
+	reservation := p.grant.Reserve(memory.Spec{Name: "processing bundle", Budget: memory.Bundles, Minimum: p.need.bundleSizes[stage]})
 	bundle := frame.NewBundle(reservation, rows)
 	stream, err := build(bundle)
 	if err != nil {
@@ -155,19 +199,4 @@ func (p *Phase) withBundle(stage, rows int, build func(*frame.Bundle) (driver.St
 		stream.Close()
 		reservation.Close()
 	}}, nil
-}
-
-// frames is the consumer's end. Closing it stops the producers.
-func (g *gather) frames(env driver.Env) driver.Stream {
-	r := blockBuffer(env)
-	frames := exchange.NewReader(env.Bundle, r, g.Layout(), nil).Frames(g.Blocks(r))
-	return work.Func[*frame.Frame]{OnNext: frames.Next, OnClose: func() {
-		frames.Close()
-		close(g.unwanted)
-	}}
-}
-
-// blockBuffer reserves the block that a reader or a writer of one partition holds.
-func blockBuffer(env driver.Env) *memory.Reservation {
-	return env.Reserve(memory.Spec{Name: "exchange buffer", Budget: memory.Bundles, Minimum: memory.PageSize})
 }

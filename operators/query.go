@@ -1,95 +1,100 @@
 // Package operators turns the stages of a plan into work for threads.
 //
-// A Query holds what lasts from phase to phase on one worker: stored exchanges and statistics.
-// For each phase the worker asks for its Need, has that admitted, Builds it, runs the Threads, and closes it.
+// A Query holds what lasts from phase to phase in one slot: stored exchanges and statistics. For each
+// order the worker asks for its Need, has that admitted, Builds it, runs its threads and transfers, and closes it.
 package operators
 
 import (
+	"log/slog"
 	"sync"
 
 	"github.com/weirdb/weir/internal/exchange"
 	"github.com/weirdb/weir/internal/format/parquet"
-	"github.com/weirdb/weir/internal/keyset"
 	"github.com/weirdb/weir/internal/protocol"
-	"github.com/weirdb/weir/internal/row"
+	"github.com/weirdb/weir/internal/remote"
 	"github.com/weirdb/weir/internal/storage"
 	"github.com/weirdb/weir/operators/internal/driver"
-	"github.com/weirdb/weir/operators/internal/sorter"
 )
 
-// Resources is what a worker lends to its queries.
+// Resources is what a worker lends to a query.
 type Resources struct {
 	Space   exchange.Space
 	FS      storage.FS
 	Footers *parquet.Footers
+	// Table returns registered rows, or nil.
+	Table   func(id int64) *exchange.Store
+	Network remote.Network
+	Log     *slog.Logger
 }
 
-// Query is one query's state on a worker. It runs one phase at a time.
+// Query is the state of one slot of one attempt. It runs one phase at a time. Stats and Serve may be called at any time.
 type Query struct {
 	resources Resources
-	tables    map[int64]*exchange.Store
-	stored    map[int]*stored
-	stats     map[int]*driver.Stats
+	attempt   protocol.Attempt
+	slot      int
+
+	mu      sync.Mutex
+	outputs map[int]*stored
+	inputs  map[inputKey]*stored
+	stats   map[int]*driver.Stats
+	phase   *Phase
 }
 
-// stored is a stage's output between phases.
-type stored struct {
-	*exchange.Store
-	mu sync.Mutex
-	// keys has the range of each integral key of a join's build side.
-	keys []keyset.Range
+// NewQuery starts a slot of an attempt.
+func NewQuery(resources Resources, attempt protocol.Attempt, slot int) *Query {
+	return &Query{
+		resources: resources, attempt: attempt, slot: slot,
+		outputs: map[int]*stored{}, inputs: map[inputKey]*stored{}, stats: map[int]*driver.Stats{},
+	}
 }
 
-// NewQuery starts a query that may read the given registered tables.
-func NewQuery(resources Resources, tables map[int64]*exchange.Store) *Query {
-	return &Query{resources: resources, tables: tables, stored: map[int]*stored{}, stats: map[int]*driver.Stats{}}
-}
-
-// Stats returns the figures so far, by node.
-func (q *Query) Stats() map[int]protocol.OperatorStats {
-	all := make(map[int]protocol.OperatorStats, len(q.stats))
+// AddStats adds the figures so far to those in all, by node.
+func (q *Query) AddStats(all map[int]protocol.OperatorStats) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
 	for id, s := range q.stats {
-		all[id] = protocol.OperatorStats{Rows: s.Rows.Load(), Nanos: s.Nanos.Load(), PeakBytes: s.Memory.Peak(), SpilledBytes: s.Spilled.Load()}
-	}
-	return all
-}
-
-// Close frees the stored exchanges. No phase may be open. It may be called again.
-func (q *Query) Close() {
-	for stage := range q.stored {
-		q.release(stage)
+		all[id] = all[id].Plus(protocol.OperatorStats{
+			Rows: s.Rows.Load(), Nanos: s.Nanos.Load(), Bytes: s.Memory.Used(), PeakBytes: s.Memory.Peak(), SpilledBytes: s.Spilled.Load(),
+		})
 	}
 }
 
-func (q *Query) release(stage int) {
-	if s := q.stored[stage]; s != nil {
-		s.Close()
-		delete(q.stored, stage)
+// Release frees what is stored of the given stages, between phases.
+func (q *Query) Release(stages []int) {
+	for _, stage := range stages {
+		q.drop(func(of int, _ *stored) bool { return of == stage })
+	}
+}
+
+// Close frees all that is stored. No phase may be open. It may be called again.
+func (q *Query) Close() { q.drop(func(int, *stored) bool { return true }) }
+
+func (q *Query) drop(unwanted func(stage int, s *stored) bool) {
+	var dropped []*stored
+	q.mu.Lock()
+	for stage, s := range q.outputs {
+		if unwanted(stage, s) {
+			dropped = append(dropped, s)
+			delete(q.outputs, stage)
+		}
+	}
+	for key, s := range q.inputs {
+		if unwanted(key.stage, s) {
+			dropped = append(dropped, s)
+			delete(q.inputs, key)
+		}
+	}
+	q.mu.Unlock()
+	for _, s := range dropped {
+		s.close()
 	}
 }
 
 func (q *Query) statsOf(node int) *driver.Stats {
+	q.mu.Lock()
+	defer q.mu.Unlock()
 	if q.stats[node] == nil {
 		q.stats[node] = &driver.Stats{}
 	}
 	return q.stats[node]
 }
-
-// open returns a stored exchange, which is empty until its stage has run.
-func (q *Query) open(x protocol.Exchange) *stored {
-	if s := q.stored[x.Stage]; s != nil {
-		return s
-	}
-	layout, partitions := row.NewLayout(x.Types, x.ForJoin), partitioningOf(x).Count()
-	if x.Kind == protocol.Runs {
-		layout, partitions = sorter.Layout(x.Sort, x.Types), 0
-	}
-	s := &stored{Store: q.resources.Space.NewStore(layout, partitions, q.statsOf(x.Owner).Account(x.Kind.String()+" exchange"))}
-	for range x.Keys {
-		s.keys = append(s.keys, keyset.NoRange)
-	}
-	q.stored[x.Stage] = s
-	return s
-}
-
-func partitioningOf(x protocol.Exchange) row.Partitioning { return row.Partitioning{Bits: x.Bits} }

@@ -1,12 +1,12 @@
 package operators
 
 import (
+	"sync"
 	"sync/atomic"
 
 	"github.com/weirdb/weir/frame"
 	"github.com/weirdb/weir/internal/exchange"
 	"github.com/weirdb/weir/internal/protocol"
-	"github.com/weirdb/weir/internal/row"
 	"github.com/weirdb/weir/internal/sqlerr"
 	"github.com/weirdb/weir/internal/types"
 	"github.com/weirdb/weir/internal/work"
@@ -16,15 +16,19 @@ import (
 // A span is the items of a source from first through last.
 type span struct{ first, last uint64 }
 
-// morsels shares the items 0 through last out among threads, size at a time.
+// A share is every count-th morsel, from index on.
+type share struct{ index, count uint64 }
+
+// morsels hands a slot's share of the items 0 through last to its threads, size at a time.
 type morsels struct {
+	share
 	last, size uint64
 	next       atomic.Uint64
 }
 
 func (m *morsels) take(env driver.Env) work.Processor[span] {
 	return work.Func[span]{OnNext: func(*work.Turn) (work.Step[span], error) {
-		number := m.next.Add(1) - 1
+		number := (m.next.Add(1)-1)*m.count + m.index
 		if number > m.last/m.size {
 			return work.Done[span](), nil
 		}
@@ -53,11 +57,11 @@ func nothing(driver.Env) (driver.Stream, error) { return work.Of[*frame.Frame]()
 
 const rowsPerMorsel = 16 * frame.MaxRows
 
-func values(op *protocol.Values, columns []types.Type) operator {
+func values(op *protocol.Values, columns []types.Type, s share) operator {
 	if len(op.Rows) == 0 {
 		return nothing
 	}
-	m := &morsels{last: uint64(len(op.Rows) - 1), size: rowsPerMorsel}
+	m := &morsels{share: s, last: uint64(len(op.Rows) - 1), size: rowsPerMorsel}
 	return func(env driver.Env) (driver.Stream, error) {
 		out := frame.New(env.Bundle, columns)
 		return m.frames(env, func(first uint64, n int) *frame.Frame {
@@ -73,7 +77,7 @@ func values(op *protocol.Values, columns []types.Type) operator {
 	}
 }
 
-func series(op *protocol.Series) operator {
+func series(op *protocol.Series, s share) operator {
 	distance, stride := uint64(op.Stop-op.Start), uint64(op.Step)
 	if op.Step < 0 {
 		distance, stride = -distance, -stride
@@ -81,7 +85,7 @@ func series(op *protocol.Series) operator {
 	if op.Start != op.Stop && (op.Start < op.Stop) != (op.Step > 0) {
 		return nothing
 	}
-	m := &morsels{last: distance / stride, size: rowsPerMorsel}
+	m := &morsels{share: s, last: distance / stride, size: rowsPerMorsel}
 	return func(env driver.Env) (driver.Stream, error) {
 		out := frame.New(env.Bundle, []types.Type{types.Int64})
 		return m.frames(env, func(first uint64, n int) *frame.Frame {
@@ -97,20 +101,39 @@ func series(op *protocol.Series) operator {
 	}
 }
 
-// replay reads the given columns, or all if that is nil, of a store with one partition, and leaves it as it is.
-func replay(store *exchange.Store, columns []int) operator {
+// replay reads the given columns of a store, or all if that is nil, and leaves it as it is.
+// It numbers its morsels from firstMorsel.
+func replay(store *exchange.Store, columns []int, firstMorsel int64) operator {
 	const blocksPerMorsel = 8
 	if store == nil {
 		return func(driver.Env) (driver.Stream, error) {
 			return nil, sqlerr.New(sqlerr.UndefinedTable, "a table that the query reads is no longer registered")
 		}
 	}
-	m := &morsels{last: uint64(max(store.Size(0).Blocks, 1) - 1), size: blocksPerMorsel}
+	var mu sync.Mutex
+	part, start, number := 0, 0, firstMorsel
 	return func(env driver.Env) (driver.Stream, error) {
 		r := blockBuffer(env)
-		blocks := work.FlatMap(m.take(env), func(s span) (work.Processor[row.Block], error) {
-			return store.Replay(0, int(s.first), int(s.last)+1, r), nil
-		})
+		next := func() (exchange.Blocks, int64) {
+			mu.Lock()
+			defer mu.Unlock()
+			for ; part < store.Partitions(); part, start = part+1, 0 {
+				if start < store.Size(part).Blocks {
+					start, number = start+blocksPerMorsel, number+1
+					return store.Replay(part, start-blocksPerMorsel, start, r), number
+				}
+			}
+			return nil, 0
+		}
+		morsels := work.Func[exchange.Blocks]{OnNext: func(*work.Turn) (work.Step[exchange.Blocks], error) {
+			blocks, number := next()
+			if blocks == nil {
+				return work.Done[exchange.Blocks](), nil
+			}
+			env.StartMorsel(number)
+			return work.Emit(blocks), nil
+		}}
+		blocks := work.FlatMap(morsels, func(b exchange.Blocks) (exchange.Blocks, error) { return b, nil })
 		return exchange.NewReader(env.Bundle, r, store.Layout, columns).Frames(blocks), nil
 	}
 }

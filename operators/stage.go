@@ -26,8 +26,11 @@ type operator func(env driver.Env) (driver.Stream, error)
 type stageBuilder struct {
 	*Phase
 	stage   *protocol.Stage
+	threads int
 	root    operator
 	filters map[int]*keyset.Set
+	// awaited are the stored inputs, all of which must be complete before the stage starts.
+	awaited []*stored
 	joins   []*join.Join
 	leaves  int64
 	opening *driver.Agenda[*filterBuilder]
@@ -36,7 +39,7 @@ type stageBuilder struct {
 }
 
 func newStageBuilder(p *Phase, s *protocol.Stage) (b *stageBuilder, err error) {
-	b = &stageBuilder{Phase: p, stage: s, filters: map[int]*keyset.Set{}}
+	b = &stageBuilder{Phase: p, stage: s, threads: p.threadsOf(s), filters: map[int]*keyset.Set{}}
 	for _, source := range s.Filters {
 		b.filters[source.ID] = &keyset.Set{}
 	}
@@ -56,14 +59,30 @@ func (b *stageBuilder) frameRows() int {
 func (b *stageBuilder) thread(number int, bundle *frame.Bundle) (driver.Stream, error) {
 	env := driver.Env{Bundle: bundle, Grant: b.grant, Stats: b.query.statsOf(b.stage.Output.Owner)}
 	b.nested = new(time.Duration)
-	sink := b.newSink(env, number)
-	env.StartMorsel = sink.startMorsel
+	sink := func(rows driver.Stream) driver.Stream { return b.store(env, rows) }
+	env.StartMorsel = func(int64) {}
+	if b.targets[b.stage.Output.Stage] != nil {
+		s := b.newStreamSink(env, number)
+		sink, env.StartMorsel = s.consume, s.startMorsel
+	}
 	rows, err := b.root(env)
 	if err != nil {
 		return nil, err
 	}
-	stored := &measured{Stream: sink.consume(rows), stats: env.Stats, nested: b.nested}
-	return work.Concat(b.opening.Work(b.newFilterBuilder(env)), stored), nil
+	var steps []driver.Stream
+	for _, input := range b.awaited {
+		steps = append(steps, input.await())
+	}
+	steps = append(steps, b.opening.Work(b.newFilterBuilder(env)), &measured{Stream: sink(rows), stats: env.Stats, nested: b.nested})
+	return work.Concat(steps...), nil
+}
+
+// storedInput returns the store behind a Read leaf.
+func (b *stageBuilder) storedInput(leaf *protocol.Node) (*stored, protocol.Exchange) {
+	read := leaf.Op.(*protocol.Read)
+	input := b.input(*read, 0)
+	b.awaited = append(b.awaited, input)
+	return input, read.From
 }
 
 // operator makes a node's shared part. wanted says which of its columns anyone reads.
@@ -84,23 +103,25 @@ func (b *stageBuilder) operator(n *protocol.Node, wanted []bool) (operator, erro
 }
 
 func (b *stageBuilder) prepare(n *protocol.Node, wanted []bool, stats *driver.Stats) (operator, error) {
-	resources := b.query.resources
+	resources, placement, slot := b.query.resources, b.order.Placement, b.query.slot
+	share := share{index: uint64(placement.Position(slot)), count: uint64(len(placement.Working))}
+	// What each slot reads of its own follows that of the slots before it, as the ranges of a sort do.
+	own := int64(max(placement.Position(slot), 0)) << 32
 	switch op := n.Op.(type) {
 	case *protocol.Scan:
-		shared := scan.New(op, resources.Footers, b.filters)
-		b.closers = append(b.closers, shared.Close)
-		return b.leaf(shared.Stream), nil
+		return b.leaf(scan.New(op, placement.Splits(op.Splits, slot), resources.Footers, b.filters).Stream), nil
 	case *protocol.Values:
-		return b.leaf(values(op, n.Types)), nil
+		return b.leaf(values(op, n.Types, share)), nil
 	case *protocol.Series:
-		return b.leaf(series(op)), nil
+		return b.leaf(series(op, share)), nil
 	case *protocol.Stored:
-		return b.leaf(replay(b.query.tables[op.Table], append([]int{}, op.Columns...))), nil
+		return b.leaf(replay(resources.Table(op.Table), append([]int{}, op.Columns...), 0)), nil
 	case *protocol.Read:
-		if g := b.gathers[op.From.Stage]; g != nil {
-			return b.leaf(func(env driver.Env) (driver.Stream, error) { return g.frames(env), nil }), nil
+		if in := b.inbound[n.ID]; in != nil {
+			return b.leaf(func(env driver.Env) (driver.Stream, error) { return in.frames(env), nil }), nil
 		}
-		return b.leaf(replay(b.query.open(op.From).Store, nil)), nil
+		input, _ := b.storedInput(n)
+		return b.leaf(replay(input.Store, nil, own)), nil
 	case *protocol.Filter:
 		return b.over(n, marked(wanted, expr.Columns(op.Condition)...), filter(op, n.Types))
 	case *protocol.Project:
@@ -114,9 +135,7 @@ func (b *stageBuilder) prepare(n *protocol.Node, wanted []bool, stats *driver.St
 	case *protocol.Aggregate:
 		return b.aggregate(n, op, stats)
 	case *protocol.Sort:
-		merge := sorter.NewMerge(op, n.Types, b.query.open(sourceOf(n.Inputs[0])).Store)
-		b.closers = append(b.closers, merge.Close)
-		return b.leaf(func(env driver.Env) (driver.Stream, error) { return merge.Stream(env), nil }), nil
+		return b.sort(n, op, own), nil
 	case *protocol.Copy:
 		columns := n.Inputs[0].Types
 		return b.over(n, slices.Repeat([]bool{true}, len(columns)), func(env driver.Env, input driver.Stream) (driver.Stream, error) {
@@ -126,7 +145,12 @@ func (b *stageBuilder) prepare(n *protocol.Node, wanted []bool, stats *driver.St
 	return nil, sqlerr.New(sqlerr.Internal, "a stage has the unknown operator %s", n.Op.Name())
 }
 
-func sourceOf(n *protocol.Node) protocol.Exchange { return n.Op.(*protocol.Read).From }
+func (b *stageBuilder) sort(n *protocol.Node, op *protocol.Sort, morsel int64) operator {
+	runs, _ := b.storedInput(n.Inputs[0])
+	merge := sorter.NewMerge(op, n.Types, runs.Store)
+	b.closers = append(b.closers, merge.Close)
+	return b.leaf(func(env driver.Env) (driver.Stream, error) { return inMorsel(env, morsel, merge.Stream(env)), nil })
+}
 
 func marked(wanted []bool, columns ...int) []bool {
 	wanted = slices.Clone(wanted)
@@ -148,11 +172,16 @@ func (b *stageBuilder) leaf(open operator) operator {
 		if err != nil {
 			return nil, err
 		}
-		return work.Concat(driver.Do(func() error {
-			start(first)
-			return nil
-		}), stream), nil
+		return inMorsel(env, 0, stream), nil
 	}
+}
+
+// inMorsel starts a morsel before a stream's first frame.
+func inMorsel(env driver.Env, number int64, stream driver.Stream) driver.Stream {
+	return work.Concat(driver.Do(func() error {
+		env.StartMorsel(number)
+		return nil
+	}), stream)
 }
 
 // A step puts an operator on one thread's input. On error the input is still open.
@@ -197,13 +226,11 @@ func (b *stageBuilder) union(n *protocol.Node, wanted []bool) (operator, error) 
 }
 
 func (b *stageBuilder) join(n *protocol.Node, op *protocol.Join, wanted []bool, stats *driver.Stats) (operator, error) {
-	x, probe := sourceOf(n.Inputs[1]), n.Inputs[0].Types
-	source := b.query.open(x)
+	source, x := b.storedInput(n.Inputs[1])
+	probe := n.Inputs[0].Types
 	build := join.Build{Store: source.Store, Partitioning: partitioningOf(x), BroadcastBytes: x.BroadcastBytes}
-	if len(source.keys) > 0 {
-		build.FirstKey = source.keys[0]
-	}
-	j := join.New(driver.Env{Grant: b.grant, Stats: stats}, op, probe, wanted, build, b.stage.Threads)
+	build.Keys = func() []keyset.Range { return source.summary.Keys }
+	j := join.New(driver.Env{Grant: b.grant, Stats: stats}, op, probe, wanted, build, b.threads)
 	b.joins, b.closers = append(b.joins, j), append(b.closers, j.Close)
 	return b.over(n, join.ProbeColumns(op, len(probe), wanted), j.Stream)
 }
@@ -229,10 +256,10 @@ func (b *stageBuilder) shareOutMemory() ([]driver.Task[*filterBuilder], error) {
 }
 
 func (b *stageBuilder) aggregate(n *protocol.Node, op *protocol.Aggregate, stats *driver.Stats) (operator, error) {
-	input, threads := n.Inputs[0], b.stage.Threads
+	input, threads := n.Inputs[0], b.threads
 	if !op.Partial {
-		x := sourceOf(input)
-		final := aggregate.NewFinal(stats, op, b.query.open(x).Store, partitioningOf(x), threads)
+		groups, x := b.storedInput(input)
+		final := aggregate.NewFinal(stats, op, groups.Store, partitioningOf(x), threads)
 		b.closers = append(b.closers, final.Close)
 		return b.leaf(func(env driver.Env) (driver.Stream, error) { return final.Stream(env), nil }), nil
 	}

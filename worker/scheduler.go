@@ -5,6 +5,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/weirdb/weir/frame"
@@ -26,7 +27,11 @@ type task struct {
 
 // A group is the tasks of one work order that are ready to run. Groups take turns, so that a
 // query's share of the threads does not depend on how many tasks it has.
-type group struct{ ready []*task }
+type group struct {
+	ready []*task
+	// awake counts its tasks that are ready or running, and turns their time slices so far.
+	awake, turns atomic.Int64
+}
 
 type scheduler struct {
 	mu      sync.Mutex
@@ -56,6 +61,7 @@ func (s *scheduler) stop() {
 func (s *scheduler) submit(t *task) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	t.group.awake.Add(1)
 	s.enqueue(t)
 	s.wake.Signal()
 }
@@ -91,6 +97,8 @@ func (s *scheduler) next(yielded *task) *task {
 
 func (s *scheduler) loop() {
 	for t := s.next(nil); t != nil; t = s.next(t) {
+		g := t.group
+		g.turns.Add(1)
 		switch step, err := t.turn(); {
 		case err != nil || step.Outcome == work.Finished:
 			t.end(err)
@@ -98,6 +106,9 @@ func (s *scheduler) loop() {
 		case step.Outcome == work.Blocked:
 			go s.park(t, step.Wait)
 			t = nil
+		}
+		if t == nil {
+			g.awake.Add(-1)
 		}
 	}
 }

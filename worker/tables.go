@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"sync"
 
 	"github.com/weirdb/weir/frame"
 	"github.com/weirdb/weir/internal/exchange"
@@ -20,8 +21,12 @@ type table struct {
 // StoreTable copies rows into storage that can spill, on the caller's goroutine, and returns their id and number.
 func (w *Worker) StoreTable(ctx context.Context, columns []types.Type, source func(*frame.Bundle) work.Processor[*frame.Frame]) (id, rows int64, err error) {
 	store := w.resources.Space.NewStore(row.NewLayout(columns, false), 1, exchange.Account{Name: "registered table"})
+	defer func() {
+		if id == 0 { // also if source panics
+			store.Close()
+		}
+	}()
 	if err := w.fill(ctx, store, source); err != nil {
-		store.Close()
 		return 0, 0, err
 	}
 	w.mu.Lock()
@@ -55,17 +60,31 @@ func (w *Worker) fill(ctx context.Context, store *exchange.Store, source func(*f
 	return writer.Flush()
 }
 
-func (w *Worker) holdTables(ids []int64) map[int64]*exchange.Store {
+func (w *Worker) table(id int64) *exchange.Store {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	held := map[int64]*exchange.Store{}
+	if t := w.tables[id]; t != nil {
+		return t.store
+	}
+	return nil
+}
+
+// HoldTables keeps tables, even if they are dropped, until release is called.
+func (w *Worker) HoldTables(ids []int64) (release func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	var held []int64
 	for _, id := range ids {
-		if t := w.tables[id]; t != nil && held[id] == nil {
+		if t := w.tables[id]; t != nil {
 			t.holders++
-			held[id] = t.store
+			held = append(held, id)
 		}
 	}
-	return held
+	return sync.OnceFunc(func() {
+		for _, id := range held {
+			w.DropTable(id)
+		}
+	})
 }
 
 // DropTable gives up a table's registration. Its rows go once no query reads them.

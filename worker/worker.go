@@ -3,14 +3,21 @@
 package worker
 
 import (
+	"cmp"
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/weirdb/weir/internal/exchange"
 	"github.com/weirdb/weir/internal/format/parquet"
 	"github.com/weirdb/weir/internal/protocol"
+	"github.com/weirdb/weir/internal/remote"
 	"github.com/weirdb/weir/internal/spill"
 	"github.com/weirdb/weir/internal/sqlerr"
 	"github.com/weirdb/weir/internal/storage"
+	"github.com/weirdb/weir/internal/work"
 	"github.com/weirdb/weir/memory"
 	"github.com/weirdb/weir/operators"
 )
@@ -27,6 +34,9 @@ type Config struct {
 	// SpillLimit bounds the bytes of all spill files together. Zero is no bound.
 	SpillLimit int64
 	FS         storage.FS
+	// Network reaches the other nodes of a cluster. Log may be nil.
+	Network remote.Network
+	Log     *slog.Logger
 }
 
 // Worker owns a pool, a spill folder and threads.
@@ -39,6 +49,10 @@ type Worker struct {
 	mu        sync.Mutex
 	tables    map[int64]*table
 	lastTable int64
+	attempts  map[protocol.Attempt]*Attempt
+	draining  bool
+	// ended is broadcast when an attempt ends.
+	ended work.Signal
 }
 
 // New starts a worker's threads. A limit that leaves no pool is not an error until there is work to refuse.
@@ -50,13 +64,17 @@ func New(config Config) (*Worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Worker{
+	w := &Worker{
 		resources: operators.Resources{
-			Space: exchange.Space{Pool: pool, Disk: spill.NewDir(config.FS, config.SpillDir, config.SpillLimit)},
+			Space: exchange.Space{Pool: pool, Disk: spill.NewDir(config.FS, config.SpillDir, config.SpillLimit), Traffic: &exchange.Traffic{}},
 			FS:    config.FS, Footers: parquet.NewFooters(config.FS, pool),
+			Network: config.Network, Log: cmp.Or(config.Log, slog.New(slog.DiscardHandler)),
 		},
-		limit: config.MemoryLimit, threads: config.Threads, scheduler: newScheduler(config.Threads), tables: map[int64]*table{},
-	}, nil
+		limit: config.MemoryLimit, threads: config.Threads, scheduler: newScheduler(config.Threads),
+		tables: map[int64]*table{}, attempts: map[protocol.Attempt]*Attempt{},
+	}
+	w.resources.Table = w.table
+	return w, nil
 }
 
 // Pool returns the worker's memory.
@@ -70,19 +88,56 @@ func (w *Worker) Threads() int { return w.threads }
 
 // Load returns what the worker holds, and its running totals.
 func (w *Worker) Load() protocol.Load {
-	pool, disk := w.Pool(), w.resources.Space.Disk
+	pool, disk, traffic := w.Pool(), w.resources.Space.Disk, w.resources.Space.Traffic
+	w.mu.Lock()
+	queries := len(w.attempts)
+	w.mu.Unlock()
 	return protocol.Load{
 		MemoryLimit: w.limit, PoolBytes: pool.Capacity(), FreeBytes: pool.Capacity() - pool.Reserved(),
 		Reserved: protocol.Budgets{
 			Bundles: pool.ReservedFor(memory.Bundles), Broadcast: pool.ReservedFor(memory.Broadcast),
 			Sort: pool.ReservedFor(memory.Sort), Stored: pool.ReservedFor(memory.Stored),
 		},
-		Threads: w.threads, SpillBytes: disk.Used(), SpillWrittenBytes: disk.Written(),
+		Threads: w.threads, SpillBytes: disk.Used(), SpillWrittenBytes: disk.Written(), Queries: queries,
+		ExchangeSentBytes: traffic.Sent.Load(), ExchangeReceivedBytes: traffic.Received.Load(), ExchangeWaits: traffic.Waits.Load(),
 	}
 }
 
-// Close stops the threads and drops registered tables, once every query is closed. It reports memory that is still held.
+// Measure returns the least memory in which an order can run in a slot, and with how many threads for each
+// stage: as many as fit in target bytes, or else one. It does not depend on this worker's own size.
+func (w *Worker) Measure(order *protocol.Order, slot int, target int64) (need memory.Need, threads int, err error) {
+	measured, err := operators.NewQuery(w.resources, protocol.Attempt{}, slot).Need(order, order.Phase.Threads, target)
+	return measured.Need, measured.Threads, err
+}
+
+// Drain refuses new attempts from other nodes, and waits until those that it has are over.
+func (w *Worker) Drain(ctx context.Context) error {
+	for {
+		w.mu.Lock()
+		w.draining = true
+		left, ended := len(w.attempts), w.ended.Wait()
+		w.mu.Unlock()
+		if left == 0 {
+			return nil
+		}
+		select {
+		case <-ended:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// Close ends the attempts that are left, stops the threads and drops registered tables.
+// No result may still be being read. It reports memory that is still held.
 func (w *Worker) Close() error {
+	w.mu.Lock()
+	w.draining = true
+	left := slices.Collect(maps.Values(w.attempts))
+	w.mu.Unlock()
+	for _, a := range left {
+		a.Close()
+	}
 	w.scheduler.stop()
 	w.mu.Lock()
 	defer w.mu.Unlock()

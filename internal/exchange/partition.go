@@ -23,9 +23,9 @@ type partition struct {
 	store    *Store
 	resident atomic.Int64
 
-	mu          sync.Mutex
-	entries     []entry
-	rows, bytes int64
+	mu                  sync.Mutex
+	entries             []entry
+	rows, bytes, filled int64
 	// The first onDisk entries are known not to be in memory.
 	onDisk int
 	// The file's range from readStart to readEnd has been read for the last time.
@@ -37,9 +37,27 @@ func (p *partition) push(e entry) {
 	p.count(e, 1)
 }
 
+// join copies a block's rows to the end of the last entry, if that is in memory and has room.
+func (p *partition) join(block row.Block) bool {
+	if len(p.entries) == 0 {
+		return false
+	}
+	last, rows := &p.entries[len(p.entries)-1], block[row.HeaderSize:]
+	if len(rows) > cap(last.block)-len(last.block) {
+		return false
+	}
+	p.count(*last, -1)
+	copy(last.block[len(last.block):cap(last.block)], rows)
+	last.block = last.block.Extend(len(rows), block.Rows(), block.Nulls())
+	last.size, last.rows = uint32(len(last.block)), uint32(last.block.Rows())
+	p.count(*last, 1)
+	return true
+}
+
 func (p *partition) count(e entry, sign int64) {
 	p.rows += sign * int64(e.rows)
 	p.bytes += sign * e.bytes()
+	p.filled += sign * int64(e.size)
 	p.store.listed.Add(sign)
 	if e.block != nil {
 		p.resident.Add(sign * e.bytes())

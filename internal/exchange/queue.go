@@ -2,6 +2,7 @@ package exchange
 
 import (
 	"math"
+	"slices"
 	"sync"
 
 	"github.com/weirdb/weir/internal/row"
@@ -9,29 +10,47 @@ import (
 	"github.com/weirdb/weir/memory"
 )
 
-// ended is the morsel of a producer that has finished.
-const ended = math.MaxInt64
+const (
+	// AnyLane reads a queue's lanes together, in the order of their morsels.
+	AnyLane = -1
+	// ended is the morsel of a producer that has finished.
+	ended = math.MaxInt64
+)
 
-// A Queue gathers the blocks of a stage's threads for one consumer, in the order of their morsels.
-//
-// A producer that is depth blocks ahead waits. While other work waits for admission it goes on instead,
-// and the excess spills: a consumer that has stopped reading must not keep memory from others for ever.
-type Queue struct {
-	store *Store
-	depth int
-
-	mu       sync.Mutex
-	lanes    []lane
-	turn     int
-	readable work.Signal
-	writable work.Signal
+// QueueSpec describes a queue.
+type QueueSpec struct {
+	Layout  *row.Layout
+	Account Account
+	// Lanes is the number of producers, and Depth the blocks by which each may be ahead.
+	Lanes, Depth int
+	// Spills lets producers go on while the consumer is stuck: it has not begun, or waits for another lane.
+	Spills bool
 }
 
-// A lane is one producer's blocks, which lie in the store's partition of the same number.
+// A Queue streams blocks from producers, each with a first-in, first-out lane, to a consumer.
+//
+// A producer whose lane is full waits, with two exceptions, in which the excess borrows memory and then
+// goes to disk. One is a queue that Spills. The other is while work waits for admission: a consumer
+// that has stopped reading must not keep memory from others for ever. No I/O is done under its lock.
+type Queue struct {
+	store     *Store
+	depth     int
+	spills    bool
+	abandoned chan struct{}
+
+	mu                 sync.Mutex
+	lanes              []lane
+	turn               int
+	reading, gone      bool
+	readable, writable work.Signal
+}
+
+// A lane's blocks lie in the store's partition of the same number.
 type lane struct {
-	morsel int64
-	spans  []span
-	blocks int
+	morsel  int64
+	spans   []span
+	blocks  int
+	blocked bool
 }
 
 // A span is consecutive blocks of one morsel.
@@ -40,11 +59,17 @@ type span struct {
 	blocks int
 }
 
-// NewQueue reserves depth pages for each producer from grant.
-func (s Space) NewQueue(grant *memory.Grant, layout *row.Layout, producers, depth int, account Account) *Queue {
-	q := &Queue{depth: depth, lanes: make([]lane, producers)}
-	q.store = s.newStore(layout, producers, account, grant.Reserve, int64(producers*depth)*memory.PageSize)
-	grant.Reserve(memory.Spec{Name: account.Name, OnContention: func() {
+// Item is a block with the morsel that its rows came from.
+type Item struct {
+	Block  row.Block
+	Morsel int64
+}
+
+// NewQueue reserves a queue's full lanes from grant.
+func (s Space) NewQueue(grant *memory.Grant, spec QueueSpec) *Queue {
+	q := &Queue{depth: spec.Depth, spills: spec.Spills, lanes: make([]lane, spec.Lanes), abandoned: make(chan struct{})}
+	q.store = s.newStore(spec.Layout, spec.Lanes, spec.Account, grant.Reserve, int64(spec.Lanes*spec.Depth)*memory.PageSize)
+	grant.Reserve(memory.Spec{Name: spec.Account.Name, OnContention: func() {
 		q.mu.Lock()
 		defer q.mu.Unlock()
 		q.writable.Broadcast()
@@ -55,33 +80,50 @@ func (s Space) NewQueue(grant *memory.Grant, layout *row.Layout, producers, dept
 // Layout returns the layout of the queue's rows.
 func (q *Queue) Layout() *row.Layout { return q.store.Layout }
 
-// Producer returns the destination for one producer's blocks. It accepts them without waiting.
-func (q *Queue) Producer(producer int) Destination {
-	return func(_ int, block row.Block, owner *memory.Reservation) error {
-		if err := q.store.Add(producer, block, owner); err != nil {
-			return err
-		}
-		q.mu.Lock()
-		defer q.mu.Unlock()
-		l := &q.lanes[producer]
-		if len(l.spans) == 0 || l.spans[len(l.spans)-1].morsel != l.morsel {
-			l.spans = append(l.spans, span{morsel: l.morsel})
-		}
-		l.spans[len(l.spans)-1].blocks++
-		l.blocks++
-		q.readable.Broadcast()
+// Lanes returns the number of producers.
+func (q *Queue) Lanes() int { return len(q.lanes) }
+
+// Add takes a block from owner, as Store.Add does, without waiting. An abandoned queue drops it.
+func (q *Queue) Add(producer int, block row.Block, owner *memory.Reservation) error {
+	select {
+	case <-q.abandoned:
+		owner.Free(block)
 		return nil
+	default:
 	}
+	if err := q.store.Add(producer, block, owner); err != nil {
+		return err
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	l := &q.lanes[producer]
+	if len(l.spans) == 0 || l.spans[len(l.spans)-1].morsel != l.morsel {
+		l.spans = append(l.spans, span{morsel: l.morsel})
+	}
+	l.spans[len(l.spans)-1].blocks++
+	l.blocks++
+	q.readable.Broadcast()
+	return nil
 }
 
 // Full returns what a producer should wait on before it makes more rows, or nil if it may go on.
 func (q *Queue) Full(producer int) <-chan struct{} {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.lanes[producer].blocks < q.depth || q.store.space.Pool.Contended() {
+	l := &q.lanes[producer]
+	l.blocked = l.blocks >= q.depth && !q.gone && (q.reading || !q.spills) && !q.store.space.Pool.Contended()
+	if !l.blocked {
 		return nil
 	}
+	q.store.space.Traffic.Waits.Add(1)
 	return q.writable.Wait()
+}
+
+// Blocking reports whether a producer is waiting for room.
+func (q *Queue) Blocking() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return slices.ContainsFunc(q.lanes, func(l lane) bool { return l.blocked })
 }
 
 // Starved reports whether the consumer has taken all of a producer's blocks.
@@ -96,39 +138,55 @@ func (q *Queue) Starved(producer int) bool {
 func (q *Queue) Advance(producer int, morsel int64) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.lanes[producer].morsel = morsel
+	q.lanes[producer].morsel, q.lanes[producer].blocked = morsel, false
 	q.readable.Broadcast()
 }
 
 // Finish says that a producer has no more blocks.
 func (q *Queue) Finish(producer int) { q.Advance(producer, ended) }
 
-// Blocks is the consumer's end. The blocks go to owner.
-func (q *Queue) Blocks(owner *memory.Reservation) Blocks {
+// Pop gives the next block of one lane, or of AnyLane, to owner. Several threads may share out AnyLane.
+// If owner is refused the memory, the error is memory.ErrShort and the block stays.
+func (q *Queue) Pop(from int, owner *memory.Reservation) (work.Step[Item], error) {
+	producer, step := q.claim(from)
+	if step.Outcome != work.Result {
+		return step, nil
+	}
+	var err error
+	step.Value.Block, err = q.store.Pop(producer, owner)
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	l := &q.lanes[producer]
+	if step.Value.Block == nil {
+		l.spans = slices.Insert(l.spans, 0, span{morsel: step.Value.Morsel, blocks: 1})
+		return work.Await[Item](q.readable.Wait()), err // without an error, the queue was closed under its reader
+	}
+	if l.blocks--; l.blocks <= q.depth/2 {
+		q.writable.Broadcast()
+	}
+	return step, nil
+}
+
+// Blocks streams what Pop gives.
+func (q *Queue) Blocks(from int, owner *memory.Reservation) Blocks {
 	return work.Func[row.Block]{OnNext: func(*work.Turn) (work.Step[row.Block], error) {
-		next := q.claim()
-		if next.Outcome != work.Result {
-			return work.Forward[row.Block](next), nil
-		}
-		block, err := q.store.Pop(next.Value, owner)
-		q.mu.Lock()
-		defer q.mu.Unlock()
-		q.lanes[next.Value].blocks--
-		if q.lanes[next.Value].blocks <= q.depth/2 {
-			q.writable.Broadcast()
-		}
-		return work.Emit(block), err
+		step, err := q.Pop(from, owner)
+		return work.Step[row.Block]{Outcome: step.Outcome, Value: step.Value.Block, Wait: step.Wait}, err
 	}}
 }
 
-// claim returns the producer whose first block comes next.
-func (q *Queue) claim() work.Step[int] {
+// claim picks the lane whose first block comes next.
+func (q *Queue) claim(from int) (producer int, step work.Step[Item]) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	first, count := from, 1
+	if from == AnyLane {
+		q.turn++
+		first, count = q.turn, len(q.lanes)
+	}
 	lowest, ready := int64(ended), -1
-	q.turn++
-	for i := range q.lanes {
-		producer := (q.turn + i) % len(q.lanes)
+	for i := range count {
+		producer := (first + i) % len(q.lanes)
 		switch l := &q.lanes[producer]; {
 		case len(l.spans) > 0 && (l.spans[0].morsel < lowest || l.spans[0].morsel == lowest && ready < 0):
 			lowest, ready = l.spans[0].morsel, producer
@@ -136,18 +194,34 @@ func (q *Queue) claim() work.Step[int] {
 			lowest, ready = l.morsel, -1
 		}
 	}
-	if ready >= 0 {
+	switch q.reading = ready >= 0; {
+	case q.reading:
 		l := &q.lanes[ready]
 		if l.spans[0].blocks--; l.spans[0].blocks == 0 {
 			l.spans = l.spans[1:]
 		}
-		return work.Emit(ready)
+		return ready, work.Emit(Item{Morsel: lowest})
+	case lowest == ended:
+		return ready, work.Done[Item]()
+	case q.spills:
+		q.writable.Broadcast()
 	}
-	if lowest == ended {
-		return work.Done[int]()
-	}
-	return work.Await[int](q.readable.Wait())
+	return ready, work.Await[Item](q.readable.Wait())
 }
 
-// Close frees what is left, once the producers and the consumer have stopped.
+// Abandon says that the consumer will read no more, at the end or before it. It may be called again.
+func (q *Queue) Abandon() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if !q.gone {
+		q.gone = true
+		close(q.abandoned)
+		q.writable.Broadcast()
+	}
+}
+
+// Abandoned is closed by Abandon.
+func (q *Queue) Abandoned() <-chan struct{} { return q.abandoned }
+
+// Close frees what is left, once the producers have stopped.
 func (q *Queue) Close() { q.store.Close() }

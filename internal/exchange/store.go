@@ -24,13 +24,20 @@ const (
 type Space struct {
 	Pool *memory.Pool
 	Disk *spill.Dir
+	// Traffic is needed for queues only.
+	Traffic *Traffic
 }
 
-// Account says whom a store's memory and spilled bytes are counted against. Meter and Spilled may be nil.
+// Traffic counts the bytes that have crossed the network, and the times that a producer had to wait.
+type Traffic struct{ Sent, Received, Waits atomic.Int64 }
+
+// Account says whom a store's memory and spilled bytes are counted against. Only Name is needed.
 type Account struct {
 	Name    string
 	Meter   *memory.Meter
 	Spilled *atomic.Int64
+	// OnSpill, if set, is called before the first write to disk.
+	OnSpill func()
 }
 
 // A Store is partitions of blocks at rest, each first in, first out. It borrows memory while the pool
@@ -45,6 +52,7 @@ type Store struct {
 	file    *spill.File
 	// listed counts the blocks in all partitions, charged those that the index has paid for.
 	listed, charged atomic.Int64
+	firstWrite      sync.Once
 
 	mu         sync.Mutex
 	partitions []*partition
@@ -54,8 +62,8 @@ type Store struct {
 type Size struct {
 	Blocks int
 	Rows   int64
-	// Bytes is the memory that its blocks take once loaded.
-	Bytes int64
+	// Bytes is the memory that its blocks take once loaded, and Filled how much of that their rows use.
+	Bytes, Filled int64
 }
 
 // NewStore returns a store with the given number of partitions.
@@ -107,14 +115,14 @@ func (s *Store) lock(part int) *partition {
 func (s *Store) Size(part int) Size {
 	p := s.lock(part)
 	defer p.mu.Unlock()
-	return Size{Blocks: len(p.entries), Rows: p.rows, Bytes: p.bytes}
+	return Size{Blocks: len(p.entries), Rows: p.rows, Bytes: p.bytes, Filled: p.filled}
 }
 
 // Total returns what all partitions hold now.
 func (s *Store) Total() (total Size) {
 	for part := range s.Partitions() {
 		size := s.Size(part)
-		total = Size{Blocks: total.Blocks + size.Blocks, Rows: total.Rows + size.Rows, Bytes: total.Bytes + size.Bytes}
+		total = Size{total.Blocks + size.Blocks, total.Rows + size.Rows, total.Bytes + size.Bytes, total.Filled + size.Filled}
 	}
 	return total
 }
@@ -144,6 +152,19 @@ func (s *Store) Add(part int, block row.Block, owner *memory.Reservation) error 
 	defer p.mu.Unlock()
 	p.push(e)
 	return nil
+}
+
+// Coalesce is Add, but puts the rows into the partition's last block if they fit there.
+// Blocks from many producers would otherwise take a page each, however few their rows.
+func (s *Store) Coalesce(part int, block row.Block, owner *memory.Reservation) error {
+	p := s.lock(part)
+	joined := p.join(block)
+	p.mu.Unlock()
+	if joined {
+		owner.Free(block)
+		return nil
+	}
+	return s.Add(part, block, owner)
 }
 
 func (s *Store) chargeIndex() error {
@@ -209,11 +230,12 @@ func (s *Store) Drop(part int) {
 	}
 }
 
-// Close frees the store's memory and disk. Only the pool may still be calling it. It may be called again.
+// Close frees the store's memory and disk. Nobody may still be adding to it; readers find it empty.
+// It may be called again.
 func (s *Store) Close() {
 	for _, p := range s.all() {
 		p.mu.Lock()
-		p.entries, p.onDisk, p.rows, p.bytes = nil, 0, 0, 0
+		p.entries, p.onDisk, p.rows, p.bytes, p.filled = nil, 0, 0, 0, 0
 		p.resident.Store(0)
 		p.mu.Unlock()
 	}
@@ -223,6 +245,9 @@ func (s *Store) Close() {
 }
 
 func (s *Store) write(block row.Block) (offset int64, err error) {
+	if s.account.OnSpill != nil {
+		s.firstWrite.Do(s.account.OnSpill)
+	}
 	offset, err = s.file.Append(block)
 	if err == nil && s.account.Spilled != nil {
 		s.account.Spilled.Add(int64(len(block)))

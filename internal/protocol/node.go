@@ -38,8 +38,15 @@ type Scan struct {
 	Columns    []types.Column
 	Filters    []*expr.Expr
 	KeyFilters []KeyFilter
-	// BufferBytes is what one thread needs for pages and dictionaries. The coordinator fills it in.
+	// The coordinator fills in the rest. BufferBytes is what one thread needs for pages and dictionaries.
 	BufferBytes int64
+	Splits      []Split
+}
+
+// Split is a row group of one of a scan's files: the unit in which a scan is shared out.
+type Split struct {
+	File, Group int32
+	Cost        int64
 }
 
 // KeyFilter is a run-time filter: the values that one key of a join's build side takes.
@@ -81,6 +88,9 @@ const (
 	RightSemiJoin          // build rows that have a match
 	RightAntiJoin          // build rows that have none
 )
+
+// KeepsBuildRows reports whether the output depends on which build rows have a match.
+func (k JoinKind) KeepsBuildRows() bool { return k == RightJoin || k == FullJoin || k > MarkJoin }
 
 func (k JoinKind) String() string {
 	return [...]string{"inner", "left", "right", "full", "semi", "anti", "mark", "right semi", "right anti"}[k]

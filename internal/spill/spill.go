@@ -19,6 +19,8 @@ type Dir struct {
 	fs    storage.FS
 	path  string
 	limit int64
+	// parent is the folder of which this is one query's part.
+	parent *Dir
 
 	used, written atomic.Int64
 }
@@ -26,6 +28,26 @@ type Dir struct {
 // NewDir touches nothing until the first write. A limit of zero is none.
 func NewDir(fs storage.FS, path string, limit int64) *Dir {
 	return &Dir{fs: fs, path: path, limit: limit}
+}
+
+// Part returns a view of the folder whose files also count against a limit of their own.
+func (d *Dir) Part(limit int64) *Dir { return &Dir{fs: d.fs, path: d.path, limit: limit, parent: d} }
+
+// charge changes the bytes in use, unless they would grow past a limit.
+func (d *Dir) charge(size int64) (err error) {
+	if used := d.used.Add(size); size > 0 && d.limit > 0 && used > d.limit {
+		hint := "raise --spill-limit or --memory"
+		if d.parent != nil {
+			hint = "raise the session's spill_limit"
+		}
+		err = sqlerr.New(sqlerr.DiskFull, "spill files would pass the spill limit of %s", bytesize.Format(d.limit)).WithHint("%s", hint)
+	} else if d.parent != nil {
+		err = d.parent.charge(size)
+	}
+	if err != nil {
+		d.used.Add(-size)
+	}
+	return err
 }
 
 // Used returns the bytes on disk now.
@@ -59,7 +81,9 @@ func (f *File) Append(data []byte) (offset int64, err error) {
 		f.Discard(offset, Footprint(len(data)))
 		return 0, sqlerr.From(err, sqlerr.IO)
 	}
-	f.dir.written.Add(int64(len(data)))
+	for d := f.dir; d != nil; d = d.parent {
+		d.written.Add(int64(len(data)))
+	}
 	return offset, nil
 }
 
@@ -73,10 +97,8 @@ func (f *File) extend(size int64) (temp storage.TempFile, offset int64, err erro
 		}
 		f.temp = temp
 	}
-	if used := d.used.Add(size); d.limit > 0 && used > d.limit {
-		d.used.Add(-size)
-		return nil, 0, sqlerr.New(sqlerr.DiskFull, "spill files would pass the spill limit of %s", bytesize.Format(d.limit)).
-			WithHint("raise --spill-limit or --memory")
+	if err := d.charge(size); err != nil {
+		return nil, 0, err
 	}
 	offset = f.end
 	f.end += size
@@ -100,7 +122,7 @@ func (f *File) Discard(offset, length int64) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.held -= length
-	f.dir.used.Add(-length)
+	_ = f.dir.charge(-length) // only growth is refused
 }
 
 func (f *File) opened() storage.TempFile {
@@ -116,6 +138,6 @@ func (f *File) Close() {
 	if f.temp != nil {
 		_ = f.temp.Close() // nothing in it is wanted any more
 	}
-	f.dir.used.Add(-f.held)
+	_ = f.dir.charge(-f.held)
 	f.temp, f.end, f.held = nil, 0, 0
 }

@@ -1,9 +1,12 @@
 // Package stage cuts a physical plan into stages, and groups them into phases.
 //
 // A stage ends wherever an operator must see all of its input: at a join's build side, between the two
-// steps of an aggregate, and between a sort's runs and their merge. Those exchanges are stored, so each
-// also ends a phase. Only where one thread must see the rows (a limit, a file being written, the
-// result) do stages stream into one another. The streams of a phase form a chain, so they cannot deadlock.
+// steps of an aggregate, and between a sort's runs and their merge. Those exchanges are stored, and as
+// a rule end a phase. A stage also ends where rows must move: to the one thread that applies a limit,
+// writes a file or reads the result, or to the slot that owns their partition. Those exchanges stream.
+//
+// The plan is cut again as phases finish, since what they stored decides how later joins and sorts
+// are distributed. The phases that have run come out the same each time.
 package stage
 
 import (
@@ -16,34 +19,58 @@ import (
 // A Plan is phases in the order in which they run.
 type Plan struct {
 	Phases []*protocol.Phase
+	// Risks has a line for each deadlock risk.
+	Risks []string
+}
+
+// Facts is what the phases that have run have shown. The zero value is for a query that has not started.
+type Facts struct {
+	// Sizes and Boundaries are by the last stage of a phase.
+	Sizes      map[int]protocol.Summary
+	Boundaries map[int][][]types.Value
+	// Streamed says, for each stage that has run, whether its output was a stream.
+	Streamed map[int]bool
 }
 
 // A fragment is the part of a stage that has been put together so far.
 type fragment struct {
 	root *protocol.Node
-	// feeders are the stages that stream into it.
+	// feeders are the stages that stream into it, and edges their streams; one into the fragment has no To yet.
 	feeders []*protocol.Stage
-	// serial says that one thread must run it; lone, that only one of its threads gives rows.
-	serial, lone bool
-	// joins counts its joins, and leaves its sources.
+	edges   []protocol.Edge
+	// home says that it runs on the coordinator's slot alone, and serial that one thread runs it.
+	// lone says that, of all its threads on all slots, only one gives rows.
+	home, serial, lone bool
+	// joins counts its joins, and leaves its sources, with those of its feeders.
 	joins, leaves int
 }
 
 type cutter struct {
 	shape         Shape
-	plan          Plan
+	facts         Facts
+	phases        []*protocol.Phase
 	nodes, stages int
 	shared        map[int]protocol.Exchange
 	filters       map[int]protocol.FilterSource
 }
 
-// Cut leaves root unchanged. Every stage of the result has one thread until the caller says otherwise.
-func Cut(root *protocol.Node, shape Shape) *Plan {
-	c := &cutter{shape: shape, shared: map[int]protocol.Exchange{}, filters: map[int]protocol.FilterSource{}}
+// Cut leaves root unchanged.
+func Cut(root *protocol.Node, shape Shape, facts Facts) *Plan {
+	c := &cutter{shape: shape, facts: facts, shared: map[int]protocol.Exchange{}, filters: map[int]protocol.FilterSource{}}
 	result := c.cut(root)
-	c.plan.Phases = append(c.plan.Phases, &protocol.Phase{Stages: c.gather(result).feeders})
-	c.plan.markReleases()
-	return &c.plan
+	if shape.Remote {
+		// A rerun may order rows differently, so none is given out until all are safe with the coordinator.
+		result = c.read(c.store(c.serialise(result), protocol.Exchange{Kind: protocol.Keep}), protocol.Own, root.Rows)
+		result.home, result.serial = true, true
+	}
+	last := c.gather(result, protocol.Exchange{Kind: protocol.Gather})
+	last.edges[len(last.edges)-1].Reader = 0
+	c.endPhase(last.feeders, last.edges)
+	plan := &Plan{Phases: c.streamShared()}
+	for _, phase := range plan.Phases {
+		plan.Risks = append(plan.Risks, Protect(phase, shape)...)
+	}
+	return plan
 }
 
 func (c *cutter) cut(original *protocol.Node) fragment {
@@ -55,9 +82,7 @@ func (c *cutter) cut(original *protocol.Node) fragment {
 	case *protocol.Aggregate:
 		return c.aggregate(n, op, original.Inputs[0])
 	case *protocol.Sort:
-		runs := c.store(c.cut(original.Inputs[0]), protocol.Exchange{Kind: protocol.Runs, Sort: op, Owner: n.ID})
-		runs.lone = true
-		return runs.under(n)
+		return c.sort(n, op, c.cut(original.Inputs[0]))
 	case *protocol.Limit:
 		input := c.cut(original.Inputs[0])
 		if !input.lone {
@@ -70,9 +95,9 @@ func (c *cutter) cut(original *protocol.Node) fragment {
 		return c.union(n, original.Inputs)
 	case *protocol.Shared:
 		if _, done := c.shared[op.Key]; !done {
-			c.shared[op.Key] = c.keep(c.cut(original.Inputs[0])).root.Op.(*protocol.Read).From
+			c.shared[op.Key] = c.store(c.cut(original.Inputs[0]), protocol.Exchange{Kind: protocol.Keep})
 		}
-		return c.read(c.shared[op.Key], original.Rows)
+		return c.readKept(c.shared[op.Key], original.Rows)
 	}
 	if len(original.Inputs) == 0 {
 		return fragment{root: n, leaves: 1}
@@ -92,18 +117,26 @@ func (f fragment) under(n *protocol.Node) fragment {
 	return f
 }
 
-func (c *cutter) read(from protocol.Exchange, rows float64) fragment {
-	return fragment{root: c.node(&protocol.Read{From: from}, from.Types, rows), leaves: 1}
+func (c *cutter) read(from protocol.Exchange, share protocol.Share, rows float64) fragment {
+	return fragment{root: c.node(&protocol.Read{From: from, Share: share}, from.Types, rows), leaves: 1}
 }
 
-// finish makes a stage of a fragment, and returns it after the stages that stream into it.
-func (c *cutter) finish(f fragment, output protocol.Exchange) []*protocol.Stage {
+// readKept reads a Keep on the working slots: where its rows are, unless that is the coordinator.
+func (c *cutter) readKept(from protocol.Exchange, rows float64) fragment {
+	if from.Home {
+		return c.read(from, protocol.Assigned, rows)
+	}
+	return c.read(from, protocol.Own, rows)
+}
+
+// finish makes a stage of a fragment. It returns the stage after those that stream into it, and their edges.
+func (c *cutter) finish(f fragment, output protocol.Exchange) ([]*protocol.Stage, []protocol.Edge) {
 	c.stages++
-	output.Stage, output.Types = c.stages, f.root.Types
+	output.Stage, output.Home, output.Types = c.stages, f.home, f.root.Types
 	if output.Owner == 0 {
 		output.Owner = f.root.ID
 	}
-	s := &protocol.Stage{Root: f.root, Output: output, Serial: f.serial, Threads: 1}
+	s := &protocol.Stage{Root: f.root, Output: output, Serial: f.serial}
 	f.root.Walk(func(n *protocol.Node) {
 		if scan, ok := n.Op.(*protocol.Scan); ok {
 			for _, wanted := range scan.KeyFilters {
@@ -114,57 +147,64 @@ func (c *cutter) finish(f fragment, output protocol.Exchange) []*protocol.Stage 
 			}
 		}
 	})
-	return append(f.feeders, s)
+	for i := range f.edges {
+		if f.edges[i].To == 0 {
+			f.edges[i].To = output.Stage
+		}
+	}
+	return append(f.feeders, s), f.edges
 }
 
-// store ends a phase with the fragment, and returns one that reads its output.
-func (c *cutter) store(f fragment, output protocol.Exchange) fragment {
-	stages := c.finish(f, output)
-	c.plan.Phases = append(c.plan.Phases, &protocol.Phase{Stages: stages})
-	return c.read(stages[len(stages)-1].Output, f.root.Rows)
+func (c *cutter) endPhase(stages []*protocol.Stage, edges []protocol.Edge) {
+	c.phases = append(c.phases, &protocol.Phase{
+		Stages: stages, Edges: edges, Threads: c.shape.Threads, Depth: c.shape.QueueDepth, Window: c.shape.Window,
+	})
 }
 
-// keep stores a fragment's rows as they are. A small union is left to one thread, which keeps its order.
+// store ends a phase with the fragment.
+func (c *cutter) store(f fragment, output protocol.Exchange) protocol.Exchange {
+	stages, edges := c.finish(f, output)
+	c.endPhase(stages, edges)
+	return stages[len(stages)-1].Output
+}
+
+// stream returns a fragment that reads f's rows as they come.
+func (c *cutter) stream(f fragment, output protocol.Exchange) fragment {
+	stages, edges := c.finish(f, output)
+	output = stages[len(stages)-1].Output
+	reader := c.read(output, protocol.Assigned, f.root.Rows)
+	reader.feeders, reader.edges = stages, append(edges, protocol.Edge{Reader: reader.root.ID, From: output.Stage})
+	reader.joins, reader.leaves = f.joins, f.leaves
+	return reader
+}
+
+// shuffle moves rows to the slots that own their partitions. Retained output is stored on the way.
+func (c *cutter) shuffle(f fragment, output protocol.Exchange) fragment {
+	if c.shape.Retain {
+		return c.read(c.store(f, output), protocol.Assigned, f.root.Rows)
+	}
+	return c.stream(f, output)
+}
+
+// keep stores a fragment's rows as they are. On one slot a small union is left to one thread, which keeps its order.
 func (c *cutter) keep(f fragment) fragment {
 	f.serial = f.serial || f.joins == 0 && f.leaves > 1 && f.root.Rows < fewRows
-	return c.store(f, protocol.Exchange{Kind: protocol.Keep})
+	return c.readKept(c.store(f, protocol.Exchange{Kind: protocol.Keep}), f.root.Rows)
 }
 
-// gather returns a fragment for one thread that reads f's rows as they come.
-func (c *cutter) gather(f fragment) fragment {
-	stages := c.finish(f, protocol.Exchange{Kind: protocol.Gather, Ordered: f.joins == 0, Depth: c.shape.QueueDepth})
-	gathered := c.read(stages[len(stages)-1].Output, f.root.Rows)
-	gathered.feeders, gathered.serial, gathered.lone = stages, true, true
+// gather returns a fragment for one thread on the coordinator.
+func (c *cutter) gather(f fragment, output protocol.Exchange) fragment {
+	output.Ordered = f.joins == 0 && output.Kind == protocol.Gather
+	gathered := c.stream(f, output)
+	gathered.home, gathered.serial, gathered.lone, gathered.joins = true, true, true, 0
 	return gathered
 }
 
 func (c *cutter) serialise(f fragment) fragment {
-	if f.serial {
+	if f.home && f.serial {
 		return f
 	}
-	return c.gather(f)
-}
-
-func (c *cutter) join(n *protocol.Node, op *protocol.Join, probeInput, buildInput *protocol.Node) fragment {
-	output := protocol.Exchange{Kind: protocol.Hash, Keys: op.BuildKeys, ForJoin: true, Owner: n.ID}
-	if bytes := tableBytes(buildInput); len(op.BuildKeys) > 0 && bytes > float64(c.shape.MaxBroadcast) {
-		output.Bits = c.shape.joinBits(bytes)
-	} else {
-		output.Kind, output.BroadcastBytes = protocol.Broadcast, c.shape.broadcastBudget(bytes)
-	}
-	// The build side runs first, so that its filters are there for every scan under the probe side.
-	build := c.store(c.cut(buildInput), output)
-	for _, filter := range op.KeyFilters {
-		c.filters[filter.ID] = protocol.FilterSource{ID: filter.ID, From: build.root.Op.(*protocol.Read).From, Key: filter.Column}
-	}
-	probe := c.cut(probeInput)
-	if probe.serial || probe.joins >= c.shape.MaxJoins {
-		probe = c.keep(probe)
-	}
-	n.Inputs = []*protocol.Node{build.root}
-	probe.joins++
-	probe.lone = false
-	return probe.under(n)
+	return c.gather(f, protocol.Exchange{Kind: protocol.Gather})
 }
 
 func (c *cutter) aggregate(n *protocol.Node, op *protocol.Aggregate, input *protocol.Node) fragment {
@@ -181,9 +221,28 @@ func (c *cutter) aggregate(n *protocol.Node, op *protocol.Aggregate, input *prot
 	}
 	n.Op = final
 	output := protocol.Exchange{Kind: protocol.Hash, Keys: final.Keys, Bits: c.shape.aggregateBits(op, input), Owner: n.ID}
-	groups := c.store(c.cut(input).under(partial), output)
-	groups.lone = output.Bits == 0 && len(op.Keys) == 0
+	groups := c.read(c.store(c.cut(input).under(partial), output), protocol.Assigned, n.Rows)
+	groups.lone = len(op.Keys) == 0
 	return groups.under(n)
+}
+
+// sort has each slot sort its rows. With several slots, a large input is first divided into ranges,
+// so that their outputs follow one another; otherwise their outputs are merged on the coordinator.
+func (c *cutter) sort(n *protocol.Node, op *protocol.Sort, input fragment) fragment {
+	several := c.shape.Slots > 1 && !input.home
+	ranged := several && op.Top == 0 && input.root.Rows >= c.shape.RangeRows
+	if ranged {
+		sampled := c.store(input, protocol.Exchange{Kind: protocol.Keep, Sort: op, Owner: n.ID})
+		input = c.shuffle(c.read(sampled, protocol.Own, n.Rows), protocol.Exchange{
+			Kind: protocol.Range, Sort: op, Bits: log2(c.shape.Slots), Boundaries: c.facts.Boundaries[sampled.Stage], Owner: n.ID,
+		})
+	}
+	sorted := c.read(c.store(input, protocol.Exchange{Kind: protocol.Runs, Sort: op, Owner: n.ID}), protocol.Own, n.Rows).under(n)
+	sorted.home, sorted.lone = input.home, !several
+	if several && !ranged {
+		return c.gather(sorted, protocol.Exchange{Kind: protocol.Merge, Sort: op})
+	}
+	return sorted
 }
 
 // union runs its inputs one after another in one stage. Where that would be too many operators
@@ -193,7 +252,7 @@ func (c *cutter) union(n *protocol.Node, inputs []*protocol.Node) fragment {
 	var stored []*protocol.Node
 	for _, original := range inputs {
 		input := c.cut(original)
-		if input.serial {
+		if input.home {
 			input = c.keep(input)
 		}
 		if len(n.Inputs) > 0 && (all.joins+input.joins > c.shape.MaxJoins || all.leaves+input.leaves > c.shape.MaxLeaves) {
@@ -203,26 +262,10 @@ func (c *cutter) union(n *protocol.Node, inputs []*protocol.Node) fragment {
 			all = fragment{root: n}
 		}
 		n.Inputs = append(n.Inputs, input.root)
+		all.feeders, all.edges = append(all.feeders, input.feeders...), append(all.edges, input.edges...)
 		all.joins, all.leaves = all.joins+input.joins, all.leaves+input.leaves
 	}
 	n.Inputs = append(stored, n.Inputs...)
 	all.leaves += len(stored)
 	return all
-}
-
-func (p *Plan) markReleases() {
-	lastUse := map[int]*protocol.Phase{}
-	for _, phase := range p.Phases {
-		for _, s := range phase.Stages {
-			lastUse[s.Output.Stage] = phase
-			s.Root.Walk(func(n *protocol.Node) {
-				if read, ok := n.Op.(*protocol.Read); ok {
-					lastUse[read.From.Stage] = phase
-				}
-			})
-		}
-	}
-	for stage := 1; stage <= len(lastUse); stage++ {
-		lastUse[stage].Releases = append(lastUse[stage].Releases, stage)
-	}
 }

@@ -12,18 +12,22 @@ import (
 // Explain returns the plan as an indented tree, with a line where each stage begins.
 // Given stats, by node, it adds what each operator did.
 func (p *Plan) Explain(stats map[int]protocol.OperatorStats) []string {
-	e := explainer{stats: stats, stages: map[int]*protocol.Stage{}, phases: map[int]int{}}
+	e := explainer{stats: stats, stages: map[int]*protocol.Stage{}, phases: map[int]int{}, plan: p}
 	var last *protocol.Stage
 	for i, phase := range p.Phases {
 		for _, last = range phase.Stages {
 			e.stages[last.Output.Stage], e.phases[last.Output.Stage] = last, i+1
 		}
 	}
-	e.stage(last.Output.Stage, 0)
+	e.stage(last.Output.Stage, 0, protocol.Own, 0)
+	for _, risk := range p.Risks {
+		e.add(0, "warning: "+risk)
+	}
 	return e.lines
 }
 
 type explainer struct {
+	plan  *Plan
 	stats map[int]protocol.OperatorStats
 	// stages holds those not shown yet.
 	stages map[int]*protocol.Stage
@@ -35,24 +39,38 @@ func (e *explainer) add(depth int, text string) {
 	e.lines = append(e.lines, strings.Repeat("  ", depth)+text)
 }
 
-func (e *explainer) stage(number, depth int) {
-	s := e.stages[number]
+func (e *explainer) stage(number, reader int, share protocol.Share, depth int) {
+	s, phase := e.stages[number], e.plan.Phases[e.phases[number]-1]
+	how := "stored"
+	if share == protocol.All {
+		how = "stored, broadcast"
+	}
+	for _, edge := range phase.Edges {
+		if edge.From == number && edge.Reader == reader {
+			how = map[bool]string{false: "streamed", true: "streamed, may spill"}[edge.Spills]
+		}
+	}
 	if s == nil {
-		e.add(depth, fmt.Sprintf("[stage %d, as above]", number))
+		e.add(depth, fmt.Sprintf("[stage %d, as above, %s]", number, how))
 		return
 	}
 	delete(e.stages, number)
-	output := s.Output.Kind.String()
+	output, threads := s.Output.Kind.String(), phase.Threads
 	if s.Output.Kind == protocol.Hash {
 		output += fmt.Sprintf(" x%d", 1<<s.Output.Bits)
+	} else if s.Output.Kind == protocol.Broadcast {
+		output = "whole"
 	}
-	e.add(depth, fmt.Sprintf("[stage %d, phase %d, threads=%d, %s]", number, e.phases[number], s.Threads, output))
+	if s.Serial {
+		threads = 1
+	}
+	e.add(depth, fmt.Sprintf("[stage %d, phase %d, threads=%d, %s, %s]", number, e.phases[number], threads, output, how))
 	e.node(s.Root, depth)
 }
 
 func (e *explainer) node(n *protocol.Node, depth int) {
 	if read, ok := n.Op.(*protocol.Read); ok {
-		e.stage(read.From.Stage, depth)
+		e.stage(read.From.Stage, n.ID, read.Share, depth)
 		return
 	}
 	e.add(depth, strings.TrimSpace(n.Op.Name()+" "+n.Detail)+"  "+e.figures(n))

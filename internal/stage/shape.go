@@ -5,7 +5,6 @@ import (
 	"math/bits"
 
 	"github.com/weirdb/weir/internal/protocol"
-	"github.com/weirdb/weir/internal/types"
 	"github.com/weirdb/weir/memory"
 )
 
@@ -14,58 +13,98 @@ const (
 	fewRows = 20_000
 
 	widestBits = 6
+	// broadcastShare is the part of a pool that a build side may take and still be sent to every slot.
+	broadcastShare = 8
 )
+
+// Setting is where, and under which settings, a query runs.
+type Setting struct {
+	// Slots counts the working slots. Remote says that one of them is not the coordinator's.
+	Slots  int
+	Remote bool
+	// PoolBytes is the smallest pool among them, and Threads the most threads that one uses.
+	PoolBytes int64
+	Threads   int
+	// Retain keeps every stage's output, so that lost work can be done again.
+	Retain bool
+	// DetectDeadlocks reports risks, and MitigateDeadlocks also makes the chosen queues spill.
+	DetectDeadlocks, MitigateDeadlocks bool
+}
 
 // Shape is how generously a plan is cut. A narrower shape needs less memory to start, and spills more.
 type Shape struct {
-	PoolBytes int64
-	Threads   int
+	Setting
 	// MaxBits bounds the fan-out of a hash exchange: each thread has a page open for each partition.
 	MaxBits int
-	// MaxJoins and MaxLeaves bound the joins and the sources of one stage.
+	// MaxJoins and MaxLeaves bound the joins and the sources that stream into one stage.
 	MaxJoins, MaxLeaves int
-	// MaxBroadcast is the estimate up to which a join's build side is broadcast.
-	MaxBroadcast int64
-	// QueueDepth is the blocks by which a thread may be ahead of a gather's consumer.
-	QueueDepth int
+	// MaxStages bounds a phase in which a shared input streams to its readers.
+	MaxStages int
+	// SmallBuild is the estimate up to which a join's build side is not partitioned.
+	SmallBuild int64
+	// RangeRows is the estimate from which a sort is divided into ranges.
+	RangeRows float64
+	// QueueDepth and Window are those of protocol.Phase.
+	QueueDepth, Window int
 }
 
-// Shapes returns the shapes to try for a pool, widest first. The last does not depend on the pool's size.
-func Shapes(poolBytes int64, threads int) []Shape {
-	const openPagesShare = 16
-	pages := poolBytes / openPagesShare / memory.PageSize / int64(threads)
+// Shapes returns the shapes to try, widest first. What the last needs does not depend on the pool's size.
+func Shapes(s Setting) []Shape {
+	const openPagesShare, windowShare, rangeRows = 16, 256, 200_000
+	pages := s.PoolBytes / openPagesShare / memory.PageSize / int64(s.Threads)
 	fitting := min(widestBits, max(3, bits.Len64(uint64(pages))-1))
+	window := int(min(16*memory.PageSize, memory.RoundUp(s.PoolBytes/windowShare/int64(s.Slots)+1)))
+	least := s
+	least.PoolBytes, least.Threads = 0, 1
 	return []Shape{
-		{PoolBytes: poolBytes, Threads: threads, MaxBits: fitting, MaxJoins: 12, MaxLeaves: 32, MaxBroadcast: 1 << 20, QueueDepth: 8},
-		{PoolBytes: poolBytes, Threads: threads, MaxBits: min(fitting, 4), MaxJoins: 4, MaxLeaves: 4, MaxBroadcast: 128 << 10, QueueDepth: 4},
-		{Threads: 1, MaxBits: 2, MaxJoins: 1, MaxLeaves: 1, QueueDepth: 2},
+		{
+			Setting: s, MaxBits: max(fitting, log2(s.Slots)), MaxJoins: 12, MaxLeaves: 32, MaxStages: 8,
+			SmallBuild: 1 << 20, RangeRows: rangeRows, QueueDepth: max(2, 8/log2(2*s.Slots)), Window: window,
+		},
+		{
+			Setting: s, MaxBits: max(min(fitting, 4), log2(s.Slots)), MaxJoins: 4, MaxLeaves: 4,
+			SmallBuild: 128 << 10, RangeRows: rangeRows, QueueDepth: 2, Window: memory.PageSize,
+		},
+		{Setting: least, MaxBits: 2, MaxJoins: 1, MaxLeaves: 1, RangeRows: math.Inf(1), QueueDepth: 1, Window: memory.PageSize},
 	}
 }
 
-// tableBytes estimates a join table of a node's rows.
-func tableBytes(n *protocol.Node) float64 {
-	const rowOverhead, stringBody = 24, 24
-	width := rowOverhead
-	for _, t := range n.Types {
-		if width += t.Width(); t.Physical() == types.PhysView {
-			width += stringBody
-		}
+// log2 rounds up.
+func log2(n int) int { return bits.Len(uint(n - 1)) }
+
+// broadcasts decides whether every slot gets a whole build side, or only its partitions of both sides.
+// A run-time filter sends the build side everywhere in any case.
+func (s Shape) broadcasts(buildBytes, probeBytes float64, filtered bool) bool {
+	const negligible = 1 << 20
+	if s.Slots == 1 || buildBytes <= negligible {
+		return true
 	}
-	return max(n.Rows, 1) * float64(width)
+	return buildBytes <= float64(s.PoolBytes/broadcastShare) && (filtered || buildBytes*float64(s.Slots-1) <= probeBytes)
 }
+
+// filterBytes is the largest partitioned build side that every slot fetches to make run-time filters of it.
+func (s Shape) filterBytes() float64 { return float64(s.PoolBytes) }
 
 // broadcastBudget adds the pages that each thread's last block and the slots may leave part empty.
 func (s Shape) broadcastBudget(bytes float64) int64 {
-	return int64(min(bytes, float64(s.MaxBroadcast))) + int64(s.Threads+1)*memory.PageSize
+	return int64(min(bytes, float64(s.SmallBuild))) + int64(s.Threads+1)*memory.PageSize
 }
 
-// joinBits returns the fan-out for a build side: enough to give each thread a partition, and to make
-// one a small part of the pool even if the estimate is several times too low. Few partitions keep rows
-// near the order in which they came, which makes probing cheaper.
+// joinBits returns the fan-out for a build side: enough to give each thread of each slot a partition, and
+// to make one a small part of the pool even if the estimate is several times too low. Few partitions keep
+// rows near the order in which they came, which makes probing cheaper.
 func (s Shape) joinBits(bytes float64) int {
 	const margin = 64
-	partitions := max(2, float64(s.Threads), bytes*margin/float64(max(s.PoolBytes, 1)))
+	partitions := max(2, float64(s.Threads*s.spread()), bytes*margin/float64(max(s.PoolBytes, 1)))
 	return int(min(float64(s.MaxBits), math.Ceil(math.Log2(partitions))))
+}
+
+// spread is the partitions with which the slots get near equal shares.
+func (s Shape) spread() int {
+	if s.Slots&(s.Slots-1) == 0 {
+		return s.Slots
+	}
+	return 4 * s.Slots
 }
 
 // aggregateBits goes by the input, since estimates of groups are poor and spare partitions cost little.

@@ -102,7 +102,7 @@ func (r *reading) run(footers *Footers, visit visitor) error {
 			r.scan.Columns, kinds = append(r.scan.Columns, types.Column{Name: c.Name, Type: c.Type}), append(kinds, c.Type)
 		}
 	}
-	if r.scan.BufferBytes, err = footers.BufferBytes(ctx, &r.scan); err != nil || len(kinds) == 0 {
+	if err = footers.Survey(ctx, &r.scan); err != nil || len(kinds) == 0 {
 		return err
 	}
 	f, err := footers.Open(ctx, table.Files[0], r.scan.Columns)

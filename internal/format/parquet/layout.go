@@ -59,24 +59,23 @@ func (l *layout) byExcerpts() int64 {
 	return l.whole()
 }
 
-// BufferBytes returns what one thread of the scan needs for compressed input, pages, dictionaries and
-// decoders, in its most demanding row group. That depends on the size of pages, not of row groups.
-func (c *Footers) BufferBytes(ctx context.Context, scan *protocol.Scan) (int64, error) {
-	if len(scan.Columns) == 0 {
-		return 0, nil
-	}
+// Survey fills in the scan's Splits and its BufferBytes: what one thread needs for compressed input, pages,
+// dictionaries and decoders, in its most demanding row group. That depends on the size of pages, not of row groups.
+func (c *Footers) Survey(ctx context.Context, scan *protocol.Scan) error {
+	scan.Splits = nil
 	var (
 		l        layout
 		arena    int64
 		decoders [codecCount]int64
 	)
 	headers := newHeaderReader()
-	for _, file := range scan.Files {
+	for index, file := range scan.Files {
 		f, err := c.Open(ctx, file, scan.Columns)
 		if err != nil {
-			return 0, err
+			return err
 		}
 		for group := 0; group < f.Groups() && err == nil; group++ {
+			scan.Splits = append(scan.Splits, protocol.Split{File: int32(index), Group: int32(group), Cost: f.cost(group)})
 			err = l.plan(ctx, f, group, headers)
 			arena = max(arena, min(l.whole(), max(l.byExcerpts(), c.pool.Capacity()/poolShare)))
 			for i, bytes := range l.decoders {
@@ -84,10 +83,24 @@ func (c *Footers) BufferBytes(ctx context.Context, scan *protocol.Scan) (int64, 
 			}
 		}
 		if f.Close(); err != nil {
-			return 0, err
+			return err
 		}
 	}
-	return memory.RoundUp(arena) + memory.RoundUp(sum(decoders[:])), nil
+	if len(scan.Columns) > 0 {
+		scan.BufferBytes = memory.RoundUp(arena) + memory.RoundUp(sum(decoders[:]))
+	}
+	return nil
+}
+
+// cost weighs the work of reading a row group: its columns' bytes, and one for each row.
+func (f *File) cost(group int) int64 {
+	cost := f.rows[group]
+	for _, position := range f.wanted {
+		if f.columns[position].conversion != allNull {
+			cost += f.chunk(group, position).compressed
+		}
+	}
+	return cost
 }
 
 func sum(sizes []int64) (total int64) {

@@ -49,7 +49,7 @@ func denseBytes(op *protocol.Join, build Build) int64 {
 	if len(op.BuildKeys) != 1 || op.NullsMatch[0] || !keyset.IsIntegral(build.Store.Layout.Types[op.BuildKeys[0]]) {
 		return 0
 	}
-	bitmap, heads := denseSizes(build.FirstKey, build.Store.Total().Rows)
+	bitmap, heads := denseSizes(build.Keys()[0], build.Store.Total().Rows)
 	return memory.RoundUp(heads + bitmap + bitmap/2)
 }
 

@@ -30,8 +30,8 @@ type Build struct {
 	// Store has a linked layout.
 	Store        *exchange.Store
 	Partitioning row.Partitioning
-	// FirstKey is the range of the first key, if that is integral.
-	FirstKey keyset.Range
+	// Keys returns the range of each key that is integral, once the store is complete.
+	Keys func() []keyset.Range
 	// BroadcastBytes is the budget to guarantee for a build side that is expected to be small.
 	BroadcastBytes int64
 }
@@ -117,7 +117,7 @@ func (j *Join) loadRound() (tasks []driver.Task[*thread], err error) {
 	store, t := j.build.Store, j.table
 	j.buildIsEmpty = store.Total().Rows == 0
 	if j.budget >= j.Demand() && denseBytes(j.op, j.build) > 0 {
-		t.dense = newDenseIndex(j.build.FirstKey, store.Total().Rows, t.memory)
+		t.dense = newDenseIndex(j.build.Keys()[0], store.Total().Rows, t.memory)
 	}
 	// Partitions that are still in memory go first, since they cost no reading.
 	order := slices.Clone(frame.Range(0, len(t.parts)))
@@ -187,7 +187,7 @@ func (j *Join) leave(evict bool) error {
 }
 
 func (j *Join) leftoverRound() (tasks []driver.Task[*thread], err error) {
-	if !flagsBuildRows(j.op.Kind) {
+	if !j.op.Kind.KeepsBuildRows() {
 		return nil, nil
 	}
 	const blocksPerTask = 16

@@ -27,7 +27,7 @@ func (p pending) run(th *thread) (driver.Stream, error) {
 		j.overflow.Release(p.probe, p.part)
 		return nil
 	})
-	if probe.Rows == 0 && !flagsBuildRows(j.op.Kind) || build.Rows == 0 && !givesUnmatchedProbeRows(j.op.Kind) {
+	if probe.Rows == 0 && !j.op.Kind.KeepsBuildRows() || build.Rows == 0 && !givesUnmatchedProbeRows(j.op.Kind) {
 		return release, nil
 	}
 	budget := max(j.taskBudget, chunkPages*memory.PageSize)
@@ -173,7 +173,7 @@ func (c *chunks) join(t *table) (driver.Stream, error) {
 		return c.last
 	}}
 	steps := []driver.Stream{th.indexer.index(t, 0), work.Transform(th.reader.Frames(blocks), probe)}
-	if flagsBuildRows(p.op.Kind) {
+	if p.op.Kind.KeepsBuildRows() {
 		steps = append(steps, p.leftovers(t.parts[0].blocks))
 	}
 	return work.Concat(steps...), nil

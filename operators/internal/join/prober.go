@@ -95,7 +95,7 @@ func (p *prober) flag(rows []int32, refs []row.Ref) {
 			}
 			setMatched(r)
 		}
-	case flagsBuildRows(kind):
+	case kind.KeepsBuildRows():
 		for _, r := range refs {
 			setMatched(r)
 		}

@@ -57,10 +57,6 @@ func flagsProbeRows(k protocol.JoinKind) bool {
 	return testsExistence(k) || k == protocol.LeftJoin || k == protocol.FullJoin
 }
 
-func flagsBuildRows(k protocol.JoinKind) bool {
-	return !givesProbeRows(k) || k == protocol.RightJoin || k == protocol.FullJoin
-}
-
 // givesUnmatchedProbeRows reports whether there can be output although the build side is empty.
 func givesUnmatchedProbeRows(k protocol.JoinKind) bool {
 	return flagsProbeRows(k) && k != protocol.SemiJoin

@@ -7,7 +7,7 @@ package scan
 
 import (
 	"context"
-	"sync"
+	"sync/atomic"
 
 	"github.com/weirdb/weir/frame"
 	"github.com/weirdb/weir/internal/expr"
@@ -29,14 +29,9 @@ type Shared struct {
 	terms []*expr.Expr
 	keys  []keyFilter
 
-	mu   sync.Mutex
-	next morsel
-}
-
-// A morsel is a row group of one of the scan's files, and its number among all of them.
-type morsel struct {
-	file, group int
-	number      int64
+	// splits are the indexes of the scan's splits that these threads read, in order. They number the morsels.
+	splits []int
+	next   atomic.Int64
 }
 
 type keyFilter struct {
@@ -44,10 +39,10 @@ type keyFilter struct {
 	set    *keyset.Set
 }
 
-// New prepares a scan. filters has the sets of op's key filters by id, and may lack any of them.
+// New prepares a scan of some of op's splits. filters has the sets of op's key filters by id, and may lack any of them.
 // The sets must be complete before the first step.
-func New(op *protocol.Scan, footers *parquet.Footers, filters map[int]*keyset.Set) *Shared {
-	s := &Shared{op: op, footers: footers, terms: splitTerms(nil, op.Filters)}
+func New(op *protocol.Scan, splits []int, footers *parquet.Footers, filters map[int]*keyset.Set) *Shared {
+	s := &Shared{op: op, splits: splits, footers: footers, terms: splitTerms(nil, op.Filters)}
 	for _, column := range op.Columns {
 		s.types = append(s.types, column.Type)
 	}
@@ -87,32 +82,6 @@ func (s *Shared) Stream(env driver.Env) (driver.Stream, error) {
 	return driver.Map(env.Bundle, frames, s.types, filters.apply), nil
 }
 
-// Close ends the scan: no further row group is handed out. Each stream closes its own file.
-func (s *Shared) Close() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.next.file = len(s.op.Files)
-}
-
-// claim takes the next morsel if it is in the given file, which has so many groups.
-// Otherwise it reports false, and the morsel says which file to open.
-func (s *Shared) claim(file, groups int) (morsel, bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	m := s.next
-	if m.file != file {
-		return m, false
-	}
-	s.next.number++
-	if s.next.group++; s.next.group >= groups {
-		s.next.file, s.next.group = file+1, 0
-	}
-	if groups == 0 {
-		return s.next, false
-	}
-	return m, true
-}
-
 // A source gives one thread's frames before they are filtered.
 type source struct {
 	scan        *Shared
@@ -144,23 +113,25 @@ func (s *source) Next(turn *work.Turn) (driver.Step, error) {
 	}
 }
 
-// advance opens a file, passes over a row group or starts on one. It reports false at the end.
+// advance passes over a row group or starts on one. It reports false at the end.
 func (s *source) advance(ctx context.Context) (more bool, err error) {
-	scan, current, groups := s.scan, -1, 0
-	if s.file != nil {
-		current, groups = s.fileIndex, s.file.Groups()
-	}
-	m, ok := scan.claim(current, groups)
-	switch {
-	case m.file == len(scan.op.Files) || scan.matchesNothing():
+	scan := s.scan
+	next := int(scan.next.Add(1)) - 1
+	if next >= len(scan.splits) || scan.matchesNothing() {
 		return false, nil
-	case !ok:
+	}
+	number := scan.splits[next]
+	file, group := int(scan.op.Splits[number].File), int(scan.op.Splits[number].Group)
+	if s.file == nil || s.fileIndex != file {
 		s.closeFile()
-		s.fileIndex = m.file
-		s.file, err = scan.footers.Open(ctx, scan.op.Files[m.file], scan.op.Columns)
-	case scan.mayMatch(func(column int) parquet.Bounds { return s.file.Bounds(m.group, column) }):
-		s.startMorsel(m.number)
-		s.inGroup, err = true, s.reader.Start(ctx, s.file, m.group)
+		if s.file, err = scan.footers.Open(ctx, scan.op.Files[file], scan.op.Columns); err != nil {
+			return false, err
+		}
+		s.fileIndex = file
+	}
+	if scan.mayMatch(func(column int) parquet.Bounds { return s.file.Bounds(group, column) }) {
+		s.startMorsel(int64(number))
+		s.inGroup, err = true, s.reader.Start(ctx, s.file, group)
 	}
 	return true, err
 }

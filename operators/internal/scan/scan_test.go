@@ -128,7 +128,9 @@ func newTable(t *testing.T) *table {
 	for _, c := range described.Columns {
 		tb.whole.Columns = append(tb.whole.Columns, types.Column{Name: c.Name, Type: c.Type})
 	}
-	tb.whole.BufferBytes = must(tb.footers.BufferBytes(t.Context(), &tb.whole))
+	if err := tb.footers.Survey(t.Context(), &tb.whole); err != nil {
+		t.Fatal(err)
+	}
 	t.Cleanup(func() {
 		if err := tb.pool.Close(); err != nil || tb.fs.OpenFiles() > 0 {
 			t.Errorf("%d files are open, and the pool says %v", tb.fs.OpenFiles(), err)
@@ -148,8 +150,8 @@ func (tb *table) run(op *protocol.Scan, sets map[int]*keyset.Set, threads int, v
 	ctx := context.Background()
 	grant := must(tb.pool.Admit(ctx, memory.Need{Bundles: int64(threads) * op.BufferBytes}))
 	defer grant.Close()
-	shared := New(op, tb.footers, sets)
-	defer shared.Close()
+	op.Splits = tb.whole.Splits
+	shared := New(op, protocol.Alone().Splits(op.Splits, protocol.HomeSlot), tb.footers, sets)
 	var (
 		group   sync.WaitGroup
 		morsels atomic.Int64

@@ -1,0 +1,183 @@
+package operators
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/weirdb/weir/internal/exchange"
+	"github.com/weirdb/weir/internal/protocol"
+	"github.com/weirdb/weir/internal/remote"
+	"github.com/weirdb/weir/internal/row"
+	"github.com/weirdb/weir/internal/work"
+	"github.com/weirdb/weir/memory"
+)
+
+// memoryPatience is how long a transfer waits for others to give memory back before it fails.
+const memoryPatience = 30 * time.Second
+
+// UnreachableError is the loss of a peer in the middle of a transfer.
+type UnreachableError struct {
+	Address string
+	Err     error
+}
+
+func (e *UnreachableError) Error() string { return e.Address + ": " + e.Err.Error() }
+func (e *UnreachableError) Unwrap() error { return e.Err }
+
+// inFlight reserves one transfer's block, and the bytes that may be on their way to it on the Go heap.
+func (p *Phase) inFlight() *memory.Reservation {
+	return p.grant.Reserve(memory.Spec{Name: "bytes in flight", Budget: memory.Bundles, Minimum: int64(memory.PageSize + p.order.Phase.Window)})
+}
+
+func (p *Phase) pull(ctx context.Context, pull protocol.Pull, buffer *memory.Reservation, take func(remote.Parcel) error) (protocol.Summary, error) {
+	resources, address := p.query.resources, p.order.Placement.Addresses[pull.Slot]
+	pull.Attempt, pull.Window = p.query.attempt, p.order.Phase.Window
+	if err := buffer.Grow(int64(pull.Window)); err != nil {
+		return protocol.Summary{}, err
+	}
+	defer buffer.Shrink(int64(pull.Window))
+	summary, err := resources.Network.Pull(ctx, address, pull, buffer, func(parcel remote.Parcel) error {
+		resources.Space.Traffic.Received.Add(int64(len(parcel.Block)))
+		return take(parcel)
+	})
+	if errors.Is(err, remote.ErrLost) {
+		err = &UnreachableError{Address: address, Err: err}
+	}
+	return summary, err
+}
+
+// Serve answers another slot's pull, as remote.Host does.
+//
+// If the rows' producer has failed or been stopped, it waits for the caller to give up. The coordinator
+// will see to that, and an error from here would reach it beside the true cause, or blame a healthy node.
+func (q *Query) Serve(ctx context.Context, pull protocol.Pull, send func(remote.Parcel) error) (protocol.Summary, error) {
+	space := q.resources.Space
+	buffer := space.Pool.Reserve(memory.Spec{Name: "bytes in flight", Budget: memory.Bundles})
+	defer buffer.Close()
+	give := func(parcel remote.Parcel) error {
+		defer buffer.Free(parcel.Block)
+		space.Traffic.Sent.Add(int64(len(parcel.Block)))
+		return send(parcel)
+	}
+	if err := patiently(ctx, space.Pool, func() error { return buffer.Grow(int64(pull.Window)) }); err != nil {
+		return protocol.Summary{}, err
+	}
+	if pull.Order == 0 {
+		return q.giveStored(ctx, pull, buffer, give)
+	}
+	return protocol.Summary{}, q.giveStream(ctx, pull, buffer, give)
+}
+
+// giveStored hands blocks to give, which then owns them.
+func (q *Query) giveStored(ctx context.Context, pull protocol.Pull, buffer *memory.Reservation, give func(remote.Parcel) error) (protocol.Summary, error) {
+	from := q.findOutput(pull.Stage)
+	if from == nil {
+		return protocol.Summary{}, wait(ctx, nil)
+	}
+	if err := wait(ctx, from.complete); err != nil {
+		return protocol.Summary{}, err
+	}
+	for part := range from.Partitions() {
+		if pull.Whole {
+			pull.Parts = append(pull.Parts, part)
+		}
+	}
+	for _, part := range pull.Parts {
+		if err := givePartition(ctx, from.Store, part, pull.Consume, buffer, give); err != nil {
+			return protocol.Summary{}, err
+		}
+	}
+	if from.closed.Load() {
+		return protocol.Summary{}, wait(ctx, nil)
+	}
+	return protocol.Summary{Keys: from.summary.Keys}, nil
+}
+
+func givePartition(ctx context.Context, from *exchange.Store, part int, consume bool, buffer *memory.Reservation, give func(remote.Parcel) error) error {
+	for index := 0; part < from.Partitions(); index++ {
+		var block row.Block
+		err := patiently(ctx, from.Space().Pool, func() (err error) {
+			if consume {
+				block, err = from.Pop(part, buffer)
+			} else {
+				block, err = from.Copy(part, index, buffer)
+			}
+			return err
+		})
+		if block == nil {
+			return err
+		}
+		if err := give(remote.Parcel{Part: part, Block: block}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (q *Query) giveStream(ctx context.Context, pull protocol.Pull, buffer *memory.Reservation, give func(remote.Parcel) error) error {
+	q.mu.Lock()
+	p := q.phase
+	q.mu.Unlock()
+	var queue *exchange.Queue
+	if p != nil && p.order.Number == pull.Order {
+		queue = p.outbound[lane{reader: pull.Reader, slot: pull.To}]
+	}
+	if pull.Decline && queue == nil {
+		return nil
+	} else if queue == nil {
+		return wait(ctx, nil)
+	}
+	defer queue.Abandon()
+	for !pull.Decline {
+		var step work.Step[exchange.Item]
+		err := patiently(ctx, q.resources.Space.Pool, func() (err error) {
+			step, err = queue.Pop(exchange.AnyLane, buffer)
+			return err
+		})
+		switch {
+		case err != nil || step.Outcome == work.Finished:
+			return err
+		case step.Outcome == work.Blocked:
+			err = wait(ctx, step.Wait)
+		default:
+			p.moves.Add(1)
+			err = give(remote.Parcel{Morsel: step.Value.Morsel, Block: step.Value.Block})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func wait(ctx context.Context, signal <-chan struct{}) error {
+	select {
+	case <-signal:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// patiently calls try again each time that memory comes back, while it is refused.
+func patiently(ctx context.Context, pool *memory.Pool, try func() error) error {
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+	err := try()
+	if !errors.Is(err, memory.ErrShort) {
+		return err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, memoryPatience, err)
+	defer cancel()
+	for {
+		released := pool.Released()
+		if err := try(); !errors.Is(err, memory.ErrShort) {
+			return err
+		}
+		if err := wait(ctx, released); err != nil {
+			return err
+		}
+	}
+}
