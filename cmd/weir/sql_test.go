@@ -135,7 +135,7 @@ func TestSignalsCancel(t *testing.T) {
 				must(t, err)
 				time.Sleep(200 * time.Millisecond) // lets it reach the state in the test's name
 				must(t, p.Process.Signal(signal))
-				wantEmpty(t, p.end(1).complains("canceled").Dir)
+				wantEmpty(t, p.end(1).complains("signal received").Dir)
 			})
 		}
 	}

@@ -2,10 +2,12 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/signal"
 	"runtime/debug"
 	"syscall"
+	"time"
 
 	"github.com/weirdb/weir/memory"
 )
@@ -13,12 +15,20 @@ import (
 // gcPercent keeps collections rare. The live heap is small, and the soft limit bounds the garbage.
 const gcPercent = 800
 
+// grace is how long the process outlives a signal in a call that cannot be cancelled, such as the parse of
+// a huge statement or an fsync. Leaving then is safe: spill files and unfinished output die with it.
+const grace = 800 * time.Millisecond
+
 // WatchSignals returns a context that the first Ctrl-C or SIGTERM ends; a second kills the process.
 // From now on a write to a closed pipe is an error and not a signal.
 func WatchSignals() context.Context {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop)
+	context.AfterFunc(ctx, func() {
+		stop()
+		time.Sleep(grace)
+		os.Exit(Report(os.Stderr, fmt.Errorf("%w; leaving without waiting for the statement", context.Cause(ctx))))
+	})
 	return ctx
 }
 
