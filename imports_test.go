@@ -15,12 +15,12 @@ const module = "github.com/weirdb/weir"
 
 // layers lists every package, lowest first. A package may import only those of the layers before its own.
 var layers = []string{
-	"internal/bytesize internal/invariants internal/sqlerr internal/work",
+	"internal/bytesize internal/invariants internal/progress internal/sqlerr internal/work",
 	"memory internal/kernel internal/types",
 	"frame",
 	"internal/expr internal/row internal/format/text internal/format/parquet/writer",
 	"internal/protocol internal/keyset",
-	"internal/catalog internal/storage",
+	"internal/catalog internal/deadlock internal/remote internal/storage internal/transport",
 	"internal/spill internal/format/parquet internal/machine",
 	"internal/exchange",
 	"operators/internal/driver",
