@@ -182,7 +182,6 @@ func (c *cutter) aggregate(n *protocol.Node, op *protocol.Aggregate, input *prot
 	n.Op = final
 	output := protocol.Exchange{Kind: protocol.Hash, Keys: final.Keys, Bits: c.shape.aggregateBits(op, input), Owner: n.ID}
 	groups := c.store(c.cut(input).under(partial), output)
-	groups.lone = output.Bits == 0 && len(op.Keys) == 0
 	return groups.under(n)
 }
 
