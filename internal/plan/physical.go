@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -83,8 +84,8 @@ func Physical(t *Tree, options Options) (*protocol.Node, error) {
 		if slices.Contains(options.Disabled, p.name) {
 			continue
 		}
-		if err := p.run(t); err != nil {
-			return nil, err
+		if err := cmp.Or(p.run(t), t.Interrupted()); err != nil {
+			return nil, sqlerr.From(err, sqlerr.Canceled)
 		}
 		if invariants.Enabled {
 			if err := t.verify(); err != nil {

@@ -81,6 +81,7 @@ func (e engine) createTables(dir string) {
 func TestRewritesKeepTheAnswer(t *testing.T) {
 	e := openEngine(t)
 	e.createTables(t.TempDir())
+	e.exec("SET statement_timeout = '1min'")
 	rapid.Check(t, func(t *rapid.T) {
 		query := randomQuery(rapid.Uint64().Draw(t, "seed"))
 		some := rapid.SliceOf(rapid.SampledFrom(plan.Rewrites())).Draw(t, "disabled")

@@ -20,6 +20,8 @@ type Tree struct {
 	Output []int
 	// Copy, if set, writes the result to a file.
 	Copy *protocol.Copy
+	// Interrupted returns an error once planning is to stop.
+	Interrupted func() error
 
 	columns []column
 }
@@ -140,12 +142,15 @@ func (t *Tree) rewriteRoots(rewrite func(*Node) *Node) {
 	t.Root = rewrite(t.Root)
 }
 
-// rewriteNodes replaces each node, its inputs first.
+// rewriteNodes replaces each node, its inputs first. It skips what is left once planning is interrupted.
 func (t *Tree) rewriteNodes(rewrite func(*Node) *Node) {
 	var up func(*Node) *Node
 	up = func(n *Node) *Node {
 		for i, input := range n.Inputs {
 			n.Inputs[i] = up(input)
+		}
+		if t.Interrupted() != nil {
+			return n
 		}
 		return rewrite(n)
 	}

@@ -24,10 +24,11 @@ const (
 	maxFromItems  = 1000
 )
 
-// Bind resolves a statement's names and types.
+// Bind resolves a statement's names and types. The end of ctx also stops the planning of its tree.
 func Bind(ctx context.Context, parsed *Parsed, env *Env) (_ Statement, err error) {
 	b := &binder{
-		ctx: ctx, env: env, tree: &plan.Tree{}, source: parsed.Checked, params: env.Params,
+		ctx: ctx, env: env, tree: &plan.Tree{Interrupted: func() error { return context.Cause(ctx) }},
+		source: parsed.Checked, params: env.Params,
 		files: map[string]*catalog.Table{}, parsedViews: map[*View]*Parsed{}, reserved: freeExpansion,
 	}
 	defer catch(func(e *sqlerr.Error) { err = e })
@@ -94,8 +95,8 @@ func suggesting(err *sqlerr.Error, name string, candidates []string) *sqlerr.Err
 
 // expand accounts for work that the statement's length does not show, and notices a cancel.
 func (b *binder) expand(units int, at int32) {
-	if b.ctx.Err() != nil {
-		fail(sqlerr.From(context.Cause(b.ctx), sqlerr.Canceled), -1)
+	if err := b.tree.Interrupted(); err != nil {
+		fail(sqlerr.From(err, sqlerr.Canceled), -1)
 	}
 	if b.expanded += units; b.expanded > maxExpansion {
 		fail(sqlerr.New(sqlerr.TooComplex, "query is too complex: its views, columns and repeated expressions expand to more than %d parts", maxExpansion), at)
