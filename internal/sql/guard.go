@@ -61,9 +61,10 @@ func Check(text string) (*Checked, error) {
 			return nil, errTooLong
 		}
 		t := token{kind: kind, start: start, text: text[start:len(l.text)]}
-		if kind == tokenSymbol {
+		switch kind {
+		case tokenSymbol:
 			t.syntax = t.text
-		} else if kind == tokenWord {
+		case tokenWord:
 			word := foldName(t.text)
 			checked.unquoted[word] = true
 			if previous.syntax != "." && (previous.syntax != "as" || word == "select") {

@@ -3,6 +3,7 @@ package sql
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"io"
 	"strings"
 )
@@ -66,7 +67,7 @@ func (l *lexer) takeWhile(in func(int) bool) {
 
 // failure returns why the input ended, unless it simply did.
 func (l *lexer) failure() error {
-	if l.err == io.EOF {
+	if errors.Is(l.err, io.EOF) {
 		return nil
 	}
 	return l.err

@@ -32,7 +32,7 @@ func TestSplitterEndsStatementsOnlyAtBareSemicolons(t *testing.T) {
 		"SELECT 1 - -1 / 2",
 	} {
 		sources, err := split(iotest.OneByteReader(strings.NewReader(statement + ";" + statement)))
-		if err != io.EOF || len(sources) != 2 || sources[0].Text != statement || sources[1].Text != statement {
+		if !errors.Is(err, io.EOF) || len(sources) != 2 || sources[0].Text != statement || sources[1].Text != statement {
 			t.Errorf("%s: got %+v, %v", statement, sources, err)
 		}
 	}
