@@ -20,7 +20,7 @@ var layers = []string{
 	"frame",
 	"internal/expr internal/row internal/format/text internal/format/parquet/writer",
 	"internal/protocol internal/keyset",
-	"internal/catalog internal/deadlock internal/remote internal/storage internal/transport",
+	"internal/catalog internal/deadlock internal/ranges internal/remote internal/storage internal/transport",
 	"internal/spill internal/format/parquet internal/machine",
 	"internal/exchange",
 	"operators/internal/driver",

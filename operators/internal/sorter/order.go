@@ -2,6 +2,9 @@
 // rows as it can hold and stores them as a run. In the second, a Merge combines the runs: in levels while
 // there are more than it can read at once, and at last on one thread, which gives the rows in order.
 //
+// Across workers, a Sampler and a Router divide the rows into ranges that are sorted apart, or MergeStreams
+// combines what each worker has sorted.
+//
 // No key is stored. A row's key is read from its columns as a sequence of 64-bit digits that compare
 // as unsigned integers, and only as far as it takes to tell the row from others. Each term gives:
 //
@@ -10,7 +13,7 @@
 //	a 128-bit value           its value clamped to 64 bits and, only if that was clamped, both halves
 //	a string                  a digit for each 7 bytes, whose low byte says how many bytes remain, up to 8
 //
-// The radix sort, the codes of the merge and the cut-off of a top-N all work on these digits.
+// The radix sort, the codes of the merge, the cut-off of a top-N and the router all work on these digits.
 package sorter
 
 import (

@@ -3,7 +3,6 @@ package sorter
 import (
 	"errors"
 	"math"
-	"time"
 
 	"github.com/weirdb/weir/frame"
 	"github.com/weirdb/weir/internal/exchange"
@@ -20,8 +19,6 @@ const (
 	copyRows = 256
 	// leastTopRows is how many rows a top-N gathers before it throws the worst away.
 	leastTopRows = 4096
-	// patience is how long a single row waits for other holders to spill before the sort fails.
-	patience = 3 * time.Second
 )
 
 // Sink consumes input on one of a stage's threads and emits nothing. Each sorted run becomes a new
@@ -76,8 +73,8 @@ type sink struct {
 	pending *frame.Frame
 	next    int
 	sizes   []int
-	// refusedAt is when an empty buffer was first refused the memory for the next row.
-	refusedAt time.Time
+	// patience runs while an empty buffer is refused the memory for the next row.
+	patience patience
 	// part is the partition of the run being stored, or an empty one, or -1. unstored is what the run still lacks.
 	part     int
 	unstored []entry
@@ -97,7 +94,10 @@ func (s *sink) Next(turn *work.Turn) (step driver.Step, err error) {
 		case s.ended:
 			return work.Done[*frame.Frame](), nil
 		case s.pending != nil:
-			err = s.gather()
+			var wait <-chan struct{}
+			if wait, err = s.gather(turn); wait != nil {
+				return work.Await[*frame.Frame](wait), nil
+			}
 		default:
 			if step, err = s.input.Next(turn); err != nil || step.Outcome == work.Yield || step.Outcome == work.Blocked {
 				return step, err
@@ -106,7 +106,7 @@ func (s *sink) Next(turn *work.Turn) (step driver.Step, err error) {
 				err = s.accept(step.Value)
 			}
 		}
-		if err != nil || !s.refusedAt.IsZero() || turn.Over() {
+		if err != nil || turn.Over() {
 			return work.Pause[*frame.Frame](), err
 		}
 	}
@@ -127,23 +127,29 @@ func (s *sink) accept(f *frame.Frame) (err error) {
 }
 
 // gather moves a block's worth of pending rows to the buffer, or ends the run if they do not fit.
-func (s *sink) gather() error {
-	n, err := s.buffer.add(s.pending.Columns, s.next, s.sizes[s.next:s.pending.Len])
+// If there is no run to end, it returns what to wait on.
+func (s *sink) gather(turn *work.Turn) (wait <-chan struct{}, err error) {
+	b := s.buffer
+	var released <-chan struct{}
+	if len(b.entries) == 0 {
+		released = b.pool.Released()
+	}
+	n, err := b.add(s.pending.Columns, s.next, s.sizes[s.next:s.pending.Len])
 	switch {
 	case !errors.Is(err, memory.ErrShort):
 		if s.next += n; s.next == s.pending.Len {
 			s.pending = nil
 		}
-		s.refusedAt = time.Time{}
-		return err
-	case len(s.buffer.entries) > 0:
+		s.patience = patience{}
+	case len(b.entries) > 0:
 		s.endRun()
-	case s.refusedAt.IsZero() && int64(s.sizes[s.next]) < s.buffer.pool.Capacity():
-		s.refusedAt = time.Now()
-	case time.Since(s.refusedAt) > patience:
-		return err
+		return nil, nil
+	case int64(s.sizes[s.next]) < b.pool.Capacity():
+		if wait = s.patience.wait(turn.Context(), released); wait != nil {
+			return wait, nil
+		}
 	}
-	return nil
+	return nil, err
 }
 
 func (s *sink) endRun() {
