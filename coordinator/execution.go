@@ -2,84 +2,139 @@ package coordinator
 
 import (
 	"context"
+	"crypto/rand"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
 
 	"github.com/weirdb/weir/frame"
-	"github.com/weirdb/weir/internal/invariants"
+	"github.com/weirdb/weir/internal/expr"
+	"github.com/weirdb/weir/internal/progress"
 	"github.com/weirdb/weir/internal/protocol"
-	"github.com/weirdb/weir/internal/stage"
-	"github.com/weirdb/weir/worker"
+	"github.com/weirdb/weir/internal/remote"
+	"github.com/weirdb/weir/internal/sqlerr"
 )
+
+// maxRetries bounds, for one query, its restarts and the times that a lost worker's part is redone.
+const maxRetries = 5
+
+// A query is a physical plan on its way through attempts.
+type query struct {
+	coordinator *Coordinator
+	root        *protocol.Node
+	settings    settings
+	tracker     *progress.Tracker
+	log         *slog.Logger
+	// repeatable says that any part of the plan gives the same rows when it is run again.
+	repeatable bool
+	retries    int
+	// release ends the query's hold on registered tables.
+	release func()
+}
 
 // An execution is a query whose last phase is running. One goroutine at a time uses it.
 type execution struct {
-	plan  *stage.Plan
-	query *worker.Query
-	run   *worker.Run
+	attempt *attempt
+	close   func()
+	ended   bool
 }
 
-// start runs every phase but the last, and starts that. threads caps a stage's threads, unless it is 0.
-func (c *Coordinator) start(ctx context.Context, root *protocol.Node, threads int) (_ *execution, err error) {
-	e, err := c.prepare(ctx, root, threads)
+// start runs every phase but the last, and starts that. It starts again from the first if a worker is lost.
+func (c *Coordinator) start(ctx context.Context, root *protocol.Node, s settings) (*execution, error) {
+	q, err := c.newQuery(ctx, root, s)
 	if err != nil {
 		return nil, err
 	}
-	started := false
+	q.waitFor("a running slot")
+	if err := c.running.enter(ctx, s.maxRunning); err != nil {
+		q.release()
+		return nil, err
+	}
+	e, started := &execution{}, false
+	e.close = sync.OnceFunc(func() {
+		if e.attempt != nil {
+			e.attempt.close()
+		}
+		q.release()
+		c.running.leave()
+	})
 	defer func() {
 		if !started {
 			e.Close()
 		}
 	}()
-	for _, phase := range e.plan.Phases {
-		if e.run != nil {
-			if _, err := e.run.Next(); err != nil {
-				return nil, err
-			}
-			e.closeRun()
+	for number := 1; ; number++ {
+		q.waitFor("a worker")
+		l, err := q.layOut(ctx)
+		if err != nil {
+			return nil, err
 		}
-		if invariants.Enabled {
-			if phase, err = roundTrip(phase); err != nil {
-				return nil, err
-			}
+		e.attempt = q.newAttempt(ctx, number, l)
+		if err = e.attempt.run(); err == nil {
+			started = true
+			return e, nil
 		}
-		if e.run, err = e.query.Start(ctx, phase); err != nil {
+		e.attempt.close()
+		if !errors.Is(err, remote.ErrLost) || ctx.Err() != nil {
+			return nil, err
+		}
+		if err := q.retry("restarting the query", err); err != nil {
 			return nil, err
 		}
 	}
-	started = true
-	return e, nil
 }
 
 // explain returns the stages that start would run.
-func (c *Coordinator) explain(ctx context.Context, root *protocol.Node, threads int) ([]string, error) {
-	e, err := c.prepare(ctx, root, threads)
+func (c *Coordinator) explain(ctx context.Context, root *protocol.Node, s settings) ([]string, error) {
+	q, err := c.newQuery(ctx, root, s)
 	if err != nil {
 		return nil, err
 	}
-	defer e.Close()
-	return e.plan.Explain(nil), nil
+	defer q.release()
+	l, err := q.layOut(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return l.plan.Explain(nil), nil
 }
 
-func (c *Coordinator) prepare(ctx context.Context, root *protocol.Node, threads int) (e *execution, err error) {
-	if threads == 0 || threads > c.worker.Threads() {
-		threads = c.worker.Threads()
+func (c *Coordinator) newQuery(ctx context.Context, root *protocol.Node, s settings) (*query, error) {
+	q := &query{coordinator: c, root: root, settings: s, tracker: progress.From(ctx), repeatable: true}
+	if q.tracker == nil {
+		q.tracker = &progress.Tracker{ID: rand.Text()}
 	}
+	q.log = c.cluster.Log.With("query", q.tracker.ID)
 	var tables []int64
 	for n := range distinctNodes(root) {
 		switch op := n.Op.(type) {
 		case *protocol.Stored:
 			tables = append(tables, op.Table)
 		case *protocol.Scan:
-			if op.BufferBytes, err = c.footers.BufferBytes(ctx, op); err != nil {
+			if err := c.footers.Survey(ctx, op); err != nil {
 				return nil, err
 			}
 		}
+		q.repeatable = q.repeatable && !slices.ContainsFunc(expressionsOf(n.Op), expr.Volatile)
 	}
-	e = &execution{query: c.worker.NewQuery(tables)}
-	if e.plan, err = fit(ctx, root, threads, c.pool.Capacity(), e.query.Need); err != nil {
-		e.Close()
-		return nil, err
+	q.release = c.worker.HoldTables(tables)
+	return q, nil
+}
+
+// retry counts a retry, or refuses one too many.
+func (q *query) retry(what string, cause error) error {
+	if q.retries == maxRetries {
+		return sqlerr.New(sqlerr.IO, "the query lost a worker %d times; the last time: %s", maxRetries+1, cause.Error())
 	}
-	return e, nil
+	q.retries++
+	q.coordinator.retries.Add(1)
+	q.log.Warn(what, "cause", cause)
+	q.tracker.Update(func(s *progress.Snapshot) { s.Retries++ })
+	return nil
+}
+
+func (q *query) waitFor(what string) {
+	q.tracker.Update(func(s *progress.Snapshot) { s.WaitingFor = what })
 }
 
 // distinctNodes visits what several Shared nodes have in common only once.
@@ -98,39 +153,40 @@ func distinctNodes(root *protocol.Node) map[*protocol.Node]bool {
 	return seen
 }
 
-// roundTrip makes every test show that a work order survives serialisation.
-func roundTrip(phase *protocol.Phase) (*protocol.Phase, error) {
-	data, err := phase.Encode()
-	if err != nil {
-		return nil, err
+func expressionsOf(op protocol.Op) []*expr.Expr {
+	switch op := op.(type) {
+	case *protocol.Scan:
+		return op.Filters
+	case *protocol.Filter:
+		return []*expr.Expr{op.Condition}
+	case *protocol.Project:
+		return op.Exprs
+	case *protocol.Join:
+		if op.Residual != nil {
+			return []*expr.Expr{op.Residual}
+		}
 	}
-	return protocol.DecodePhase(data)
+	return nil
 }
 
 // Next waits for the next frame of the result, whose columns are lazy. It returns nil at the end.
 func (e *execution) Next() (*frame.Frame, error) {
-	if e.run == nil {
+	if e.ended {
 		return nil, nil
 	}
-	f, err := e.run.Next()
+	f, err := e.attempt.home.Next()
 	if f == nil {
+		e.attempt.succeeded = err == nil
 		e.Close()
 	}
 	return f, err
 }
 
 // Explain returns the plan with what each operator did, once the result has ended.
-func (e *execution) Explain() []string { return e.plan.Explain(e.query.Stats()) }
+func (e *execution) Explain() []string { return e.attempt.plan.Explain(e.attempt.stats()) }
 
 // Close stops the query and frees what it holds. It may be called again.
 func (e *execution) Close() {
-	e.closeRun()
-	e.query.Close()
-}
-
-func (e *execution) closeRun() {
-	if e.run != nil {
-		e.run.Close()
-		e.run = nil
-	}
+	e.ended = true
+	e.close()
 }

@@ -2,61 +2,114 @@ package coordinator
 
 import (
 	"context"
+	"slices"
 
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/stage"
 	"github.com/weirdb/weir/memory"
 )
 
-// fit cuts a plan so that each phase's minimum leaves at least half the pool to sorts and hash tables.
-// It lowers a phase's threads first, then tries narrower shapes, which have less fan-out and more phases.
-// The narrowest may take nearly the whole pool; if even that is too little, the error names a limit that works.
-func fit(ctx context.Context, root *protocol.Node, threads int, poolBytes int64,
-	measure func(*protocol.Phase) (memory.Need, error),
-) (*stage.Plan, error) {
-	var best *stage.Plan
-	var least int64
-	for _, shape := range stage.Shapes(poolBytes, threads) {
-		plan, largest := stage.Cut(root, shape), int64(0)
-		for _, phase := range plan.Phases {
-			if err := context.Cause(ctx); err != nil {
-				return nil, err
-			}
-			need, err := fitThreads(phase, threads, poolBytes/2, measure)
-			if err != nil {
-				return nil, err
-			}
-			largest = max(largest, need)
+// A layout is where a query runs, and how its plan is cut for that.
+type layout struct {
+	// nodes has the first holder of each slot.
+	nodes     []protocol.Member
+	placement protocol.Placement
+	shape     stage.Shape
+	plan      *stage.Plan
+}
+
+// layOut places a query on the workers. Those whose pools are too small for it are left out, while others remain.
+func (q *query) layOut(ctx context.Context) (layout, error) {
+	c := q.coordinator
+	workers, err := c.chooseWorkers(ctx)
+	if err != nil {
+		return layout{}, err
+	}
+	for {
+		l := layout{nodes: append([]protocol.Member{c.self()}, workers...)}
+		threads := q.settings.threads
+		if threads == q.settings.caps.threads { // a worker that joined after the session began may have more
+			threads = slices.MaxFunc(l.nodes, func(a, b protocol.Member) int { return a.Threads - b.Threads }).Threads
 		}
-		if largest <= poolBytes/2 {
-			return plan, nil
+		l.placement = place(l.nodes, c.cluster.Works, threads)
+		cramped, err := q.fit(ctx, &l, threads)
+		if cramped == protocol.HomeSlot || len(l.placement.Working) == 1 {
+			return l, err
+		}
+		workers = slices.Delete(workers, cramped-1, cramped)
+	}
+}
+
+// fit cuts the plan so that each phase's minimum leaves at least half of a pool to sorts and hash tables.
+// It lowers a phase's threads first, then tries narrower shapes, which have less fan-out and more phases.
+// The narrowest may take nearly the whole pool. If even that is too little, the error names a limit that
+// works, and cramped is the slot that lacks it.
+func (q *query) fit(ctx context.Context, l *layout, threads int) (cramped int, err error) {
+	smallest := slices.MinFunc(l.placement.Working, func(a, b int) int { return int(l.nodes[a].PoolBytes - l.nodes[b].PoolBytes) })
+	setting := stage.Setting{
+		Slots: len(l.placement.Working), Remote: len(l.nodes) > 1, PoolBytes: l.nodes[smallest].PoolBytes,
+		DetectDeadlocks: q.settings.detectDeadlocks, MitigateDeadlocks: q.settings.mitigateDeadlocks,
+	}
+	setting.Retain = q.settings.retainOutput && setting.Slots > 1 && q.repeatable
+	for _, slot := range l.placement.Working {
+		setting.Threads = max(setting.Threads, min(threads, l.nodes[slot].Threads))
+	}
+	var best demand
+	for _, shape := range stage.Shapes(setting) {
+		plan := stage.Cut(q.root, shape, stage.Facts{})
+		worst, err := q.worstDemand(ctx, l, plan, shape.Retain, slices.Compact([]int{protocol.HomeSlot, smallest}))
+		if err != nil {
+			return protocol.HomeSlot, err
 		}
 		// A narrower shape is slower, so it must save something worth having, or be the only way.
-		if best == nil || largest < least-least/8 || withHeadroom(least) > poolBytes {
-			best, least = plan, largest
+		if l.plan == nil || worst.share() < best.share()*7/8 || !best.fits() {
+			l.shape, l.plan, best = shape, plan, worst
+		}
+		if best.need <= best.pool/2 && best.fits() {
+			break
 		}
 	}
-	if withHeadroom(least) > poolBytes {
-		return nil, memory.TooSmall("this query", withHeadroom(least))
+	if best.fits() {
+		return protocol.HomeSlot, nil
 	}
-	return best, nil
+	what := "this query"
+	if best.slot != protocol.HomeSlot {
+		what += " on worker " + l.nodes[best.slot].ID
+	} else if setting.Remote {
+		what += " on the coordinator"
+	}
+	return best.slot, memory.TooSmall(what, best.withHeadroom())
+}
+
+// A demand is a phase's minimum on one slot, and the pool that the slot has.
+type demand struct {
+	slot       int
+	need, pool int64
 }
 
 // withHeadroom adds what cannot spill and cannot be foreseen: computed strings, long rows, lists of blocks.
-func withHeadroom(need int64) int64 { return need + need/8 + 2<<20 }
+func (d demand) withHeadroom() int64 { return d.need + d.need/8 + 2<<20 }
+func (d demand) fits() bool          { return d.withHeadroom() <= d.pool }
+func (d demand) share() float64      { return float64(d.withHeadroom()) / float64(max(d.pool, 1)) }
 
-// fitThreads gives a phase's stages as many threads as fit in target bytes, or else one, and returns their need.
-func fitThreads(phase *protocol.Phase, threads int, target int64, measure func(*protocol.Phase) (memory.Need, error)) (int64, error) {
-	for {
-		for _, s := range phase.Stages {
-			if !s.Serial {
-				s.Threads = threads
+func (q *query) worstDemand(ctx context.Context, l *layout, plan *stage.Plan, retain bool, slots []int) (worst demand, err error) {
+	for _, phase := range plan.Phases {
+		for _, slot := range slots {
+			if err := context.Cause(ctx); err != nil {
+				return worst, err
+			}
+			d := demand{slot: slot, pool: l.nodes[slot].PoolBytes}
+			need, threads, err := q.coordinator.worker.Measure(&protocol.Order{Phase: phase, Placement: l.placement, Retain: retain}, slot, d.pool/2)
+			if err != nil {
+				return worst, err
+			}
+			if len(l.nodes) == 1 {
+				phase.Threads = threads // among several, each worker lowers its own
+			}
+			if d.need = need.Total(); worst.need == 0 || d.share() > worst.share() {
+				worst = d
 			}
 		}
-		need, err := measure(phase)
-		if err != nil || need.Total() <= target || threads == 1 {
-			return need.Total(), err
-		}
-		threads = max(1, min(threads-1, int(int64(threads)*target/need.Total())))
 	}
+	return worst, nil
 }

@@ -158,7 +158,7 @@ func TestATableInUseIsRevokedForAnotherQuery(t *testing.T) {
 	c := joinCase{keyType: types.Int64, probe: keyedRows(9, 80_000, 50, keys), build: keyedRows(10, 30_000, 500, keys)}
 	for _, c.kind = range []protocol.JoinKind{protocol.FullJoin, protocol.AntiJoin} {
 		r := newRig(t, 40<<20, 2)
-		e, err := r.start(t.Context(), c.plan(t), 0)
+		e, err := r.start(t.Context(), c.plan(t), r.defaultSettings())
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -78,7 +78,7 @@ func drain(e *execution) (rows []string, spilled int64, err error) {
 			rows = append(rows, show(values))
 		}
 	}
-	for _, stats := range e.query.Stats() {
+	for _, stats := range e.attempt.stats() {
 		spilled += stats.SpilledBytes
 	}
 	slices.Sort(rows)
@@ -86,7 +86,7 @@ func drain(e *execution) (rows []string, spilled int64, err error) {
 }
 
 func (r rig) try(ctx context.Context, plan *protocol.Node) ([]string, int64, error) {
-	e, err := r.start(ctx, plan, 0)
+	e, err := r.start(ctx, plan, r.defaultSettings())
 	if err != nil {
 		return nil, 0, err
 	}

@@ -33,7 +33,7 @@ type Session struct {
 func (c *Coordinator) NewSession() *Session {
 	s := &Session{
 		coordinator: c,
-		settings:    defaultSettings(c.worker.Threads()),
+		settings:    c.defaultSettings(),
 		views:       map[string]*sql.View{},
 		tables:      map[string]*catalog.Table{},
 		viewBytes:   map[string]int{},
@@ -109,7 +109,7 @@ func (s *Session) newStatement(text string, params map[string]sql.Param, result 
 	}
 	env := sql.Env{Views: s.views, Tables: s.tables, Files: s.coordinator.footers.Describe, Params: params, Now: time.Now()}
 	st = &statement{session: s, text: text, env: env, settings: s.settings, result: result}
-	return st, s.coordinator.worker.NewQuery(tables).Close
+	return st, s.coordinator.worker.HoldTables(tables)
 }
 
 func (s *Session) changeSettings(change func(*settings) error) error {

@@ -11,16 +11,28 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weirdb/weir/internal/bytesize"
 	"github.com/weirdb/weir/internal/plan"
 	"github.com/weirdb/weir/internal/sqlerr"
+	"github.com/weirdb/weir/internal/types"
 )
 
 // settings is what SET changes. A statement runs with the copy that it started with.
 type settings struct {
-	timeout             time.Duration // 0 is none
-	threads, maxThreads int
-	disabledRewrites    []string
-	applicationName     string
+	timeout time.Duration // 0 is none
+	// limits start at the operator's caps, and can only be lowered.
+	limits
+	caps             limits
+	disabledRewrites []string
+	applicationName  string
+
+	retainOutput, detectDeadlocks, mitigateDeadlocks bool
+}
+
+// limits are what an operator caps. A spillLimit or maxRunning of 0 is none.
+type limits struct {
+	threads, maxRunning int
+	spillLimit          int64
 }
 
 // A setting reads and writes one field of settings as text.
@@ -38,6 +50,17 @@ var knownSettings = map[string]setting{
 		show: func(s settings) string { return strconv.Itoa(s.threads) },
 		set:  (*settings).setThreads,
 	},
+	"spill_limit": {
+		show: func(s settings) string { return bytesize.Format(s.spillLimit) },
+		set:  (*settings).setSpillLimit,
+	},
+	"max_running_queries": {
+		show: func(s settings) string { return strconv.Itoa(s.maxRunning) },
+		set:  (*settings).setMaxRunning,
+	},
+	"retain_stage_output": onOff(func(s *settings) *bool { return &s.retainOutput }),
+	"deadlock_detection":  onOff(func(s *settings) *bool { return &s.detectDeadlocks }),
+	"deadlock_mitigation": onOff(func(s *settings) *bool { return &s.mitigateDeadlocks }),
 	"disabled_rewrites": {
 		show: func(s settings) string { return strings.Join(s.disabledRewrites, ",") },
 		set:  (*settings).setDisabledRewrites,
@@ -53,6 +76,20 @@ var knownSettings = map[string]setting{
 	"standard_conforming_strings": fixed("on", "true"),
 	"extra_float_digits":          fixed("1", "2", "3"),
 	"bytea_output":                fixed("hex"),
+}
+
+func onOff(field func(*settings) *bool) setting {
+	return setting{
+		show: func(s settings) string { return map[bool]string{true: "on", false: "off"}[*field(&s)] },
+		set: func(s *settings, value string) error {
+			parsed, err := types.Parse(types.Bool, value)
+			if err != nil {
+				return errors.New("give on or off")
+			}
+			*field(s) = parsed.Bool()
+			return nil
+		},
+	}
 }
 
 // fixed is a PostgreSQL setting that scripts and drivers set by habit. It accepts only the values that describe what weir does.
@@ -96,10 +133,12 @@ func (s *settings) set(name, value string) error {
 	return nil
 }
 
-func defaultSettings(threads int) settings { return settings{threads: threads, maxThreads: threads} }
+func defaultSettings(caps limits) settings {
+	return settings{limits: caps, caps: caps, detectDeadlocks: true, mitigateDeadlocks: true}
+}
 
 func (s *settings) reset(name string) error {
-	defaults := defaultSettings(s.maxThreads)
+	defaults := defaultSettings(s.caps)
 	if name == "all" {
 		*s = defaults
 		return nil
@@ -130,10 +169,35 @@ func (s *settings) show(name string) (names []string, rows [][]string, err error
 func (s *settings) setThreads(value string) error {
 	threads, err := strconv.Atoi(strings.TrimSpace(value))
 	if err != nil || threads < 1 {
-		return fmt.Errorf("give a number from 1 to %d", s.maxThreads)
+		return fmt.Errorf("give a number from 1 to %d", s.caps.threads)
 	}
-	s.threads = min(threads, s.maxThreads)
+	s.threads = min(threads, s.caps.threads)
 	return nil
+}
+
+func (s *settings) setSpillLimit(value string) error {
+	limit, err := bytesize.Parse(value)
+	if err == nil {
+		s.spillLimit = lower(limit, s.caps.spillLimit)
+	}
+	return err
+}
+
+func (s *settings) setMaxRunning(value string) error {
+	limit, err := strconv.Atoi(strings.TrimSpace(value))
+	if err != nil || limit < 0 {
+		return errors.New("give a number of queries")
+	}
+	s.maxRunning = lower(limit, s.caps.maxRunning)
+	return nil
+}
+
+// lower returns the stricter of two limits, of which 0 is none.
+func lower[T int | int64](a, b T) T {
+	if a == 0 || b == 0 {
+		return max(a, b)
+	}
+	return min(a, b)
 }
 
 func (s *settings) setDisabledRewrites(value string) error {

@@ -107,7 +107,7 @@ func treeOf(bound sql.Statement) *plan.Tree {
 
 // start hands the execution to the result, which closes it whatever happens next.
 func (st *statement) start(root *protocol.Node) (*execution, error) {
-	running, err := st.session.coordinator.start(st.result.ctx, root, st.settings.threads)
+	running, err := st.session.coordinator.start(st.result.ctx, root, st.settings)
 	if err == nil {
 		st.result.source = running
 	}
@@ -147,7 +147,7 @@ func (st *statement) explain(root *protocol.Node, analyze bool) error {
 
 func (st *statement) planLines(root *protocol.Node, analyze bool) ([]string, error) {
 	if !analyze {
-		return st.session.coordinator.explain(st.result.ctx, root, st.settings.threads)
+		return st.session.coordinator.explain(st.result.ctx, root, st.settings)
 	}
 	finished, err := st.finish(root, func(*frame.Frame) {})
 	if err != nil {

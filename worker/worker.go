@@ -98,7 +98,7 @@ func (w *Worker) Load() protocol.Load {
 			Bundles: pool.ReservedFor(memory.Bundles), Broadcast: pool.ReservedFor(memory.Broadcast),
 			Sort: pool.ReservedFor(memory.Sort), Stored: pool.ReservedFor(memory.Stored),
 		},
-		Threads: w.threads, SpillBytes: disk.Used(), SpillWrittenBytes: disk.Written(), Queries: queries,
+		Threads: w.threads, SpillLimit: disk.Limit(), SpillBytes: disk.Used(), SpillWrittenBytes: disk.Written(), Queries: queries,
 		ExchangeSentBytes: traffic.Sent.Load(), ExchangeReceivedBytes: traffic.Received.Load(), ExchangeWaits: traffic.Waits.Load(),
 	}
 }

@@ -29,10 +29,10 @@ type Budgets struct{ Bundles, Broadcast, Sort, Stored int64 }
 
 // Load is what a worker holds now, and what it has done since it started.
 type Load struct {
-	MemoryLimit, PoolBytes, FreeBytes int64
-	Reserved                          Budgets
-	Threads, Queries                  int
-	SpillBytes, SpillWrittenBytes     int64
+	MemoryLimit, PoolBytes, FreeBytes         int64
+	Reserved                                  Budgets
+	Threads, Queries                          int
+	SpillLimit, SpillBytes, SpillWrittenBytes int64
 	// ExchangeWaits counts the times that a producer waited for its consumer.
 	ExchangeSentBytes, ExchangeReceivedBytes, ExchangeWaits int64
 }

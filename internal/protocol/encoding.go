@@ -6,7 +6,8 @@ import (
 	"sync"
 )
 
-var registerOps = sync.OnceFunc(func() {
+// RegisterOps makes the operators known to gob. Whoever encodes or decodes a plan calls it first.
+var RegisterOps = sync.OnceFunc(func() {
 	for _, op := range []Op{
 		&Scan{}, &Values{}, &Series{}, &Stored{}, &Filter{}, &Project{}, &Join{}, &Aggregate{},
 		&Sort{}, &Limit{}, &Union{}, &Copy{}, &Read{},
@@ -15,17 +16,13 @@ var registerOps = sync.OnceFunc(func() {
 	}
 })
 
-// Encode serialises a work order.
-func (p *Phase) Encode() ([]byte, error) {
-	registerOps()
+// RoundTrip returns the phase as another node would receive it.
+func (p *Phase) RoundTrip() (*Phase, error) {
+	RegisterOps()
 	var buffer bytes.Buffer
-	err := gob.NewEncoder(&buffer).Encode(p)
-	return buffer.Bytes(), err
-}
-
-// DecodePhase undoes Encode.
-func DecodePhase(data []byte) (*Phase, error) {
-	registerOps()
-	var p Phase
-	return &p, gob.NewDecoder(bytes.NewReader(data)).Decode(&p)
+	if err := gob.NewEncoder(&buffer).Encode(p); err != nil {
+		return nil, err
+	}
+	var received Phase
+	return &received, gob.NewDecoder(&buffer).Decode(&received)
 }

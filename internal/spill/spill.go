@@ -50,6 +50,9 @@ func (d *Dir) charge(size int64) (err error) {
 	return err
 }
 
+// Limit returns the limit, or zero.
+func (d *Dir) Limit() int64 { return d.limit }
+
 // Used returns the bytes on disk now.
 func (d *Dir) Used() int64 { return d.used.Load() }
 

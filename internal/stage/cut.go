@@ -39,7 +39,7 @@ type fragment struct {
 	feeders []*protocol.Stage
 	edges   []protocol.Edge
 	// home says that it runs on the coordinator's slot alone, and serial that one thread runs it.
-	// lone says that, of all its threads on all slots, only one gives rows.
+	// lone says that, of all its threads on all slots, only one gives rows, and none waits for it.
 	home, serial, lone bool
 	// joins counts its joins, and leaves its sources, with those of its feeders.
 	joins, leaves int
@@ -221,9 +221,7 @@ func (c *cutter) aggregate(n *protocol.Node, op *protocol.Aggregate, input *prot
 	}
 	n.Op = final
 	output := protocol.Exchange{Kind: protocol.Hash, Keys: final.Keys, Bits: c.shape.aggregateBits(op, input), Owner: n.ID}
-	groups := c.read(c.store(c.cut(input).under(partial), output), protocol.Assigned, n.Rows)
-	groups.lone = len(op.Keys) == 0
-	return groups.under(n)
+	return c.read(c.store(c.cut(input).under(partial), output), protocol.Assigned, n.Rows).under(n)
 }
 
 // sort has each slot sort its rows. With several slots, a large input is first divided into ranges,
