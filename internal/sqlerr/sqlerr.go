@@ -20,6 +20,7 @@ const (
 	DivisionByZero    Code = "22012"
 	BadParameter      Code = "22023"
 	BadText           Code = "22P02"
+	Forbidden         Code = "42501"
 	Syntax            Code = "42601"
 	AmbiguousColumn   Code = "42702"
 	UndefinedColumn   Code = "42703"

@@ -24,10 +24,14 @@ const (
 // Where the system has unnamed files, a killed process leaves no part of a file behind. Elsewhere
 // it leaves a hidden file beside the target.
 func (Local) Create(ctx context.Context, path string) (Writer, error) {
+	return create(ctx, host{}, path)
+}
+
+func create(ctx context.Context, names namespace, path string) (Writer, error) {
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
 	}
-	w := &localWriter{name: path}
+	w := &localWriter{names: names, name: path}
 	if err := w.open(canLink()); err != nil {
 		_ = w.Close()
 		return nil, failure("create", path, err)
@@ -36,7 +40,8 @@ func (Local) Create(ctx context.Context, path string) (Writer, error) {
 }
 
 type localWriter struct {
-	file *os.File
+	names namespace
+	file  *os.File
 	// name is what the caller asked for, and target is where its links lead.
 	name, target string
 	// draft is the name of the file before it takes the target's, or empty while it has none.
@@ -45,11 +50,11 @@ type localWriter struct {
 }
 
 func (w *localWriter) open(unnamed bool) error {
-	old, err := replaceable(w.name)
+	old, err := replaceable(w.names, w.name)
 	if err != nil {
 		return err
 	}
-	if w.target, err = followLinks(w.name); err != nil {
+	if w.target, err = w.names.followLinks(w.name); err != nil {
 		return err
 	}
 	mode := fs.FileMode(0o666)
@@ -57,11 +62,11 @@ func (w *localWriter) open(unnamed bool) error {
 		mode = old.Mode().Perm()
 	}
 	if err = errors.ErrUnsupported; unnamed {
-		w.file, err = openUnnamed(folderOf(w.target), mode)
+		w.file, err = openUnnamed(w.names, folderOf(w.target), mode)
 	}
 	if errors.Is(err, errors.ErrUnsupported) {
 		draft := w.draftName()
-		if w.file, err = os.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode); err == nil {
+		if w.file, err = w.names.openFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode); err == nil {
 			w.draft = draft
 		}
 	}
@@ -72,8 +77,8 @@ func (w *localWriter) open(unnamed bool) error {
 }
 
 // replaceable returns the regular file at path, or nil if nothing is there.
-func replaceable(path string) (fs.FileInfo, error) {
-	info, err := os.Stat(path)
+func replaceable(names namespace, path string) (fs.FileInfo, error) {
+	info, err := names.stat(path)
 	switch {
 	case path == "" || strings.HasSuffix(path, "/"):
 		return nil, errors.New("the path has no file name")
@@ -97,8 +102,7 @@ func requireRegular(info fs.FileInfo) error {
 	}
 }
 
-// followLinks returns the end of a chain of symbolic links, which need not exist.
-func followLinks(path string) (string, error) {
+func (host) followLinks(path string) (string, error) {
 	for range maxLinks {
 		next, err := os.Readlink(path)
 		if err != nil {
@@ -141,7 +145,7 @@ func (w *localWriter) commit() error {
 		return err
 	}
 	// The new file is whole and visible, so a folder that cannot be synced is no reason to report failure.
-	if dir, err := os.Open(folderOf(w.target)); err == nil {
+	if dir, err := w.names.openFile(folderOf(w.target), os.O_RDONLY, 0); err == nil {
 		_ = dir.Sync()
 		_ = dir.Close()
 	}
@@ -150,20 +154,20 @@ func (w *localWriter) commit() error {
 
 func (w *localWriter) publish() error {
 	if w.draft == "" {
-		if err := link(w.file, w.target); !errors.Is(err, fs.ErrExist) {
+		if err := w.names.link(w.file, w.target); !errors.Is(err, fs.ErrExist) {
 			return err
 		}
 		// A link replaces nothing, so the finished file has a name of its own until the rename.
 		draft := w.draftName()
-		if err := link(w.file, draft); err != nil {
+		if err := w.names.link(w.file, draft); err != nil {
 			return err
 		}
 		w.draft = draft
 	}
-	if _, err := replaceable(w.target); err != nil {
+	if _, err := replaceable(w.names, w.target); err != nil {
 		return err
 	}
-	if err := os.Rename(w.draft, w.target); err != nil {
+	if err := w.names.rename(w.draft, w.target); err != nil {
 		return err
 	}
 	w.draft = ""
@@ -175,7 +179,7 @@ func (w *localWriter) Close() (err error) {
 		err = w.file.Close()
 	}
 	if w.draft != "" {
-		err = errors.Join(err, os.Remove(w.draft))
+		err = errors.Join(err, w.names.remove(w.draft))
 	}
 	w.file, w.draft = nil, ""
 	return failure("close", w.name, err)

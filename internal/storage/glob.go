@@ -29,7 +29,11 @@ const (
 // a name, and ** matches any number of folders, without following links to them. As in a shell, a
 // wildcard does not match the dot that starts a hidden name.
 func (Local) Glob(ctx context.Context, pattern string) ([]protocol.File, error) {
-	info, err := os.Stat(pattern)
+	return glob(ctx, host{}, pattern)
+}
+
+func glob(ctx context.Context, names namespace, pattern string) ([]protocol.File, error) {
+	info, err := names.stat(pattern)
 	if err == nil {
 		if err = requireRegular(info); err == nil {
 			return []protocol.File{describe(pattern, info)}, nil
@@ -42,7 +46,7 @@ func (Local) Glob(ctx context.Context, pattern string) ([]protocol.File, error) 
 	if err != nil {
 		return nil, err
 	}
-	g := globber{ctx: ctx, pattern: pattern, found: map[string]protocol.File{}}
+	g := globber{ctx: ctx, names: names, pattern: pattern, found: map[string]protocol.File{}}
 	if err := g.descend(root, parts); err != nil {
 		return nil, err
 	}
@@ -74,6 +78,7 @@ func splitPattern(pattern string) (root string, parts []string, err error) {
 
 type globber struct {
 	ctx     context.Context
+	names   namespace
 	pattern string
 	found   map[string]protocol.File
 }
@@ -110,7 +115,7 @@ func (g *globber) enter(name string, rest []string) error {
 	if len(rest) > 0 {
 		return g.descend(name+"/", rest)
 	}
-	info, err := os.Stat(name)
+	info, err := g.names.stat(name)
 	if err != nil {
 		return unlessAbsent("read", name, err)
 	}
@@ -127,7 +132,7 @@ func (g *globber) enter(name string, rest []string) error {
 // error, since leaving its files out would give a wrong answer.
 func (g *globber) list(dir string, visit func(fs.DirEntry) error) error {
 	dir = folderOf(dir)
-	folder, err := os.Open(dir)
+	folder, err := g.names.openFile(dir, os.O_RDONLY, 0)
 	if err != nil {
 		return unlessAbsent("list", dir, err)
 	}

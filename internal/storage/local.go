@@ -20,11 +20,15 @@ var _ FS = Local{}
 
 // Open implements FS. A read past the end gives io.EOF itself.
 func (Local) Open(ctx context.Context, file protocol.File) (Reader, error) {
+	return open(ctx, host{}, file)
+}
+
+func open(ctx context.Context, names namespace, file protocol.File) (Reader, error) {
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
 	}
 	// O_NONBLOCK keeps a pipe that has taken the file's place from holding up the thread.
-	f, err := os.OpenFile(file.Path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	f, err := names.openFile(file.Path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, failure("open", file.Path, err)
 	}
@@ -45,7 +49,7 @@ func (Local) Temp(dir string) (TempFile, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, failure("create", name, err)
 	}
-	f, err := openUnnamed(dir, 0o600)
+	f, err := openUnnamed(host{}, dir, 0o600)
 	if errors.Is(err, errors.ErrUnsupported) {
 		f, err = createAndUnlink(dir)
 	}
@@ -109,6 +113,9 @@ func failure(verb, name string, err error) error {
 		err = errno
 	}
 	switch {
+	case errors.Is(err, errOutside):
+		return sqlerr.New(sqlerr.Forbidden, "cannot %s %s: %w", verb, name, err).
+			WithHint("start the coordinator and every worker with --allow-path FOLDER")
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
 		return sqlerr.New(sqlerr.DiskFull, "cannot %s %s: the disk is full (%w)", verb, name, err)
 	case errors.Is(err, fs.ErrNotExist):

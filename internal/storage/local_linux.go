@@ -14,8 +14,8 @@ import (
 const descriptors = "/proc/self/fd/"
 
 // openUnnamed makes a file in dir that no name leads to, or gives errors.ErrUnsupported.
-func openUnnamed(dir string, mode fs.FileMode) (*os.File, error) {
-	f, err := os.OpenFile(dir, os.O_RDWR|unix.O_TMPFILE, mode)
+func openUnnamed(names namespace, dir string, mode fs.FileMode) (*os.File, error) {
+	f, err := names.openFile(dir, os.O_RDWR|unix.O_TMPFILE, mode)
 	if errors.Is(err, unix.EISDIR) || errors.Is(err, unix.EINVAL) {
 		return nil, errors.ErrUnsupported
 	}
@@ -25,9 +25,13 @@ func openUnnamed(dir string, mode fs.FileMode) (*os.File, error) {
 // canLink reports whether link can work, which it cannot in a root without /proc.
 func canLink() bool { return unix.Access(descriptors, unix.X_OK) == nil }
 
-// link gives a name, which must be free, to a file from openUnnamed.
-func link(f *os.File, path string) error {
-	return unix.Linkat(unix.AT_FDCWD, descriptors+strconv.Itoa(int(f.Fd())), unix.AT_FDCWD, path, unix.AT_SYMLINK_FOLLOW)
+// link gives a name, which must be free, to a file from openUnnamed. A nil folder is the working one.
+func link(f, folder *os.File, path string) error {
+	at := unix.AT_FDCWD
+	if folder != nil {
+		at = int(folder.Fd())
+	}
+	return unix.Linkat(unix.AT_FDCWD, descriptors+strconv.Itoa(int(f.Fd())), at, path, unix.AT_SYMLINK_FOLLOW)
 }
 
 func punchHole(f *os.File, offset, length int64) bool {

@@ -8,11 +8,11 @@ import (
 	"os"
 )
 
-func openUnnamed(string, fs.FileMode) (*os.File, error) { return nil, errors.ErrUnsupported }
-func canLink() bool                                     { return false }
-func link(*os.File, string) error                       { return errors.ErrUnsupported }
-func punchHole(*os.File, int64, int64) bool             { return false }
-func startWriteback(*os.File, int64, int64)             {}
+func openUnnamed(namespace, string, fs.FileMode) (*os.File, error) { return nil, errors.ErrUnsupported }
+func canLink() bool                                                { return false }
+func link(*os.File, *os.File, string) error                        { return errors.ErrUnsupported }
+func punchHole(*os.File, int64, int64) bool                        { return false }
+func startWriteback(*os.File, int64, int64)                        {}
 
 // IsTmpfs reports whether files in dir would be held in memory, which only Linux tells.
 func IsTmpfs(string) bool { return false }

@@ -103,7 +103,7 @@ func TestCreateIsWholeOrNothing(t *testing.T) {
 	for _, unnamed := range []bool{false, canLink()} {
 		dir := t.TempDir()
 		write := func(content string, commit bool) {
-			w := &localWriter{name: filepath.Join(dir, "f")}
+			w := &localWriter{names: host{}, name: filepath.Join(dir, "f")}
 			must(t, w.open(unnamed))
 			_, err := w.Write([]byte(content))
 			must(t, err)
@@ -128,7 +128,7 @@ func TestCreateIsWholeOrNothing(t *testing.T) {
 
 func TestAnUnfinishedFileHasNoName(t *testing.T) {
 	dir := t.TempDir()
-	probe, err := openUnnamed(dir, 0o600)
+	probe, err := openUnnamed(host{}, dir, 0o600)
 	if err != nil || !canLink() {
 		t.Skip("this file system has no unnamed files")
 	}

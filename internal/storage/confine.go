@@ -1,0 +1,218 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/weirdb/weir/internal/protocol"
+)
+
+// maxPathBytes is Linux's bound on a path.
+const maxPathBytes = 4096
+
+var errOutside = errors.New("it is outside the warehouse and the folders of --allow-path")
+
+// Confined is the part of this machine's file system that lies under some folders, its roots.
+//
+// A path is first resolved, to choose a root, and then used through that root's open descriptor, so a
+// link that is swapped in meanwhile cannot lead out. A refusal is the same whatever exists outside.
+type Confined struct {
+	unconfined FS
+	// roots are named without links, shortest first.
+	roots      []*os.Root
+	workingDir string
+}
+
+var _ FS = (*Confined)(nil)
+
+// Confine returns a file system that reads, lists and writes only under roots, which must be folders
+// that exist. With none it refuses every path. Temp is left to unconfined.
+func Confine(unconfined FS, roots []string) (*Confined, error) {
+	c := &Confined{unconfined: unconfined}
+	var err error
+	if c.workingDir, err = syscall.Getwd(); err != nil {
+		return nil, failure("find", "the working folder", err)
+	}
+	for _, path := range roots {
+		root, err := c.openRoot(path)
+		if err != nil {
+			c.Close()
+			return nil, failure("allow", path, err)
+		}
+		c.roots = append(c.roots, root)
+	}
+	slices.SortFunc(c.roots, func(a, b *os.Root) int { return len(a.Name()) - len(b.Name()) })
+	return c, nil
+}
+
+func (c *Confined) openRoot(path string) (*os.Root, error) {
+	if path == "" {
+		return nil, errors.New("an empty path")
+	}
+	resolved, err := filepath.EvalSymlinks(c.absolute(path) + "/")
+	if err != nil {
+		return nil, err
+	}
+	return os.OpenRoot(resolved)
+}
+
+// Close lets go of the roots. Files that are open stay readable.
+func (c *Confined) Close() {
+	for _, root := range c.roots {
+		_ = root.Close() // a folder has nothing to flush
+	}
+}
+
+// Glob implements FS as Local does. A wildcard that matches a link to the outside is refused,
+// since leaving the link out would give a wrong answer.
+func (c *Confined) Glob(ctx context.Context, pattern string) ([]protocol.File, error) {
+	return glob(ctx, c, pattern)
+}
+
+// Open implements FS as Local does.
+func (c *Confined) Open(ctx context.Context, file protocol.File) (Reader, error) {
+	return open(ctx, c, file)
+}
+
+// Create implements FS as Local does.
+func (c *Confined) Create(ctx context.Context, path string) (Writer, error) {
+	return create(ctx, c, path)
+}
+
+// Temp implements FS, in any folder: the operator chooses it, and no statement can.
+func (c *Confined) Temp(dir string) (TempFile, error) { return c.unconfined.Temp(dir) }
+
+func (c *Confined) stat(path string) (fs.FileInfo, error) {
+	root, name, err := c.locate(path)
+	if err != nil {
+		return nil, err
+	}
+	return root.Stat(name)
+}
+
+func (c *Confined) openFile(path string, flag int, mode fs.FileMode) (*os.File, error) {
+	root, name, err := c.locate(path)
+	if err != nil {
+		return nil, err
+	}
+	if strings.HasSuffix(path, "/") {
+		flag |= syscall.O_DIRECTORY // opening a pipe would block
+	}
+	return root.OpenFile(name, flag, mode)
+}
+
+func (c *Confined) rename(from, to string) error {
+	root, from, err := c.locate(from)
+	if err != nil {
+		return err
+	}
+	other, to, err := c.locate(to)
+	if err != nil {
+		return err
+	}
+	if other != root {
+		return syscall.EXDEV
+	}
+	return root.Rename(from, to)
+}
+
+func (c *Confined) remove(path string) error {
+	root, name, err := c.locate(path)
+	if err != nil {
+		return err
+	}
+	return root.Remove(name)
+}
+
+func (c *Confined) link(f *os.File, path string) error {
+	folder, err := c.openFile(folderOf(path), os.O_RDONLY, 0)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = folder.Close() }()
+	return link(f, folder, filepath.Base(path))
+}
+
+// locate returns the outermost root that holds path, and its name there.
+func (c *Confined) locate(path string) (*os.Root, string, error) {
+	resolved, err := c.followLinks(path)
+	if err != nil {
+		return nil, "", err
+	}
+	root := c.rootOf(resolved)
+	if root == nil {
+		return nil, "", errOutside
+	}
+	name, err := filepath.Rel(root.Name(), resolved)
+	return root, name, err
+}
+
+// followLinks resolves every link and ".." in path. A name that cannot be read is taken as it stands.
+func (c *Confined) followLinks(path string) (string, error) {
+	if len(path) > maxPathBytes {
+		return "", syscall.ENAMETOOLONG
+	}
+	at, ahead := "/", strings.Split(c.absolute(path), "/")
+	typed, links := len(ahead), 0 // the last typed names of ahead are the caller's, the others are from links
+	var tooMany error = syscall.ELOOP
+	for len(ahead) > 0 {
+		name, isTyped := ahead[0], len(ahead) == typed
+		ahead = ahead[1:]
+		typed = min(typed, len(ahead))
+		if name == ".." && isTyped && !c.isKnown(at) {
+			return "", errOutside // where it led would tell whether an outside name is a link
+		}
+		next := filepath.Join(at, name)
+		target, err := os.Readlink(next)
+		if err != nil {
+			at = next
+			continue
+		}
+		if c.rootOf(next) == nil {
+			tooMany = errOutside
+		}
+		if links++; links > maxLinks {
+			return "", tooMany
+		}
+		if filepath.IsAbs(target) {
+			at = "/"
+		}
+		ahead = append(strings.Split(target, "/"), ahead...)
+	}
+	return at, nil
+}
+
+// absolute leaves ".." alone, which may follow a link.
+func (c *Confined) absolute(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return c.workingDir + "/" + path
+}
+
+func (c *Confined) rootOf(resolved string) *os.Root {
+	for _, root := range c.roots {
+		if holds(root.Name(), resolved) {
+			return root
+		}
+	}
+	return nil
+}
+
+// isKnown reports whether a folder is in a root, or on the way to one or to the working folder.
+func (c *Confined) isKnown(folder string) bool {
+	return c.rootOf(folder) != nil || holds(folder, c.workingDir) ||
+		slices.ContainsFunc(c.roots, func(root *os.Root) bool { return holds(folder, root.Name()) })
+}
+
+// holds compares clean absolute paths.
+func holds(folder, path string) bool {
+	rest, found := strings.CutPrefix(path, folder)
+	return found && (rest == "" || rest[0] == '/' || folder == "/")
+}

@@ -1,0 +1,30 @@
+package storage
+
+import (
+	"io/fs"
+	"os"
+)
+
+// A namespace is the system calls that take a path. Local and Confined differ in nothing else.
+type namespace interface {
+	stat(path string) (fs.FileInfo, error)
+	openFile(path string, flag int, mode fs.FileMode) (*os.File, error)
+	rename(from, to string) error
+	remove(path string) error
+	// link gives a free name to a file from openUnnamed.
+	link(f *os.File, path string) error
+	// followLinks returns the end of a chain of symbolic links, which need not exist.
+	followLinks(path string) (string, error)
+}
+
+// host is all that the process can reach.
+type host struct{}
+
+func (host) stat(path string) (fs.FileInfo, error) { return os.Stat(path) }
+func (host) rename(from, to string) error          { return os.Rename(from, to) }
+func (host) remove(path string) error              { return os.Remove(path) }
+func (host) link(f *os.File, path string) error    { return link(f, nil, path) }
+
+func (host) openFile(path string, flag int, mode fs.FileMode) (*os.File, error) {
+	return os.OpenFile(path, flag, mode)
+}
