@@ -21,7 +21,7 @@ var layers = []string{
 	"internal/expr internal/row internal/format/text internal/format/parquet/writer",
 	"internal/protocol internal/keyset",
 	"internal/catalog internal/deadlock internal/ranges internal/remote internal/storage internal/transport",
-	"internal/spill internal/format/parquet internal/machine",
+	"internal/spill internal/format/parquet internal/machine internal/metrics",
 	"internal/exchange",
 	"operators/internal/driver",
 	"operators/internal/aggregate operators/internal/copyto operators/internal/join operators/internal/scan operators/internal/sorter",
@@ -30,7 +30,7 @@ var layers = []string{
 	"internal/plan internal/stage", // a worker runs plans, and never makes them
 	"internal/sql",
 	"coordinator",
-	"internal/embedded",
+	"internal/embedded internal/server/httpapi",
 	". internal/cli",
 	"cmd/weir",
 	"internal/frametest internal/slt internal/storage/faultfs", // for tests alone
@@ -40,7 +40,8 @@ var layers = []string{
 var confined = map[string]string{
 	"github.com/alecthomas/kong":       "cmd/weir",
 	"github.com/pganalyze/pg_query_go": "internal/sql",
-	"github.com/apache/arrow-go":       ". coordinator frame",
+	"github.com/apache/arrow-go":       ". coordinator frame internal/server/httpapi",
+	"github.com/prometheus":            "internal/metrics",
 	"github.com/duckdb":                "",
 }
 

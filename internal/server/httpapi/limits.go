@@ -1,0 +1,52 @@
+package httpapi
+
+import (
+	"time"
+
+	"github.com/weirdb/weir/internal/sql"
+)
+
+const (
+	maxHeaderBytes = 16 << 10
+	maxBodyBytes   = sql.MaxStatementBytes
+	maxParams      = 65535
+	maxSettings    = 256
+)
+
+// limits are the bounds that tests lower. docs/http.md states them all.
+type limits struct {
+	connections int
+	// headerTime and requestTime are for a request to arrive; stallTime is for a client to take any of a response.
+	headerTime, requestTime, stallTime, idleConnectionTime time.Duration
+
+	// activeQueries are those queued or running.
+	activeQueries, downloads int
+	// memoryWait is how long a buffer waits for room in the pool.
+	memoryWait time.Duration
+
+	// keepTime is how long a query that has ended stays, unless newer ones push it out of its history.
+	keepTime            time.Duration
+	submitted, answered historyLimit
+
+	sessions        int
+	sessionIdleTime time.Duration
+	// sweepTime is how often expired queries and sessions are looked for.
+	sweepTime time.Duration
+}
+
+// A historyLimit bounds a list of ended queries, by their number and by the memory of their statuses.
+type historyLimit struct{ queries, bytes int }
+
+func defaultLimits() limits {
+	return limits{
+		connections: 512,
+		headerTime:  10 * time.Second, requestTime: time.Minute, stallTime: 10 * time.Minute, idleConnectionTime: 2 * time.Minute,
+		activeQueries: 256, downloads: 32,
+		memoryWait: 5 * time.Second,
+		keepTime:   15 * time.Minute,
+		submitted:  historyLimit{queries: 5000, bytes: 5 << 20},
+		answered:   historyLimit{queries: 200, bytes: 1 << 20},
+		sessions:   1000, sessionIdleTime: 30 * time.Minute,
+		sweepTime: 5 * time.Second,
+	}
+}

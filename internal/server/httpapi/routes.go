@@ -1,0 +1,80 @@
+package httpapi
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/weirdb/weir/internal/sqlerr"
+)
+
+// A handlerFunc either answers or returns what to refuse with.
+type handlerFunc func(http.ResponseWriter, *http.Request) error
+
+type route struct {
+	method, path string
+	handle       handlerFunc
+}
+
+func (s *Server) routes() []route {
+	routes := []route{
+		{"GET", "/healthz", s.health},
+		{"GET", "/readyz", s.readiness},
+		{"GET", "/metrics", s.showMetrics},
+	}
+	if s.config.Coordinator == nil {
+		return routes
+	}
+	return append(routes, []route{
+		{"GET", "/v1/workers", s.listWorkers},
+	}...)
+}
+
+// isPublic reports whether a path is served to anyone.
+func isPublic(path string) bool { return path == "/healthz" || path == "/readyz" }
+
+func (s *Server) handler() http.Handler {
+	mux, methods := http.NewServeMux(), map[string][]string{}
+	for _, route := range s.routes() {
+		mux.Handle(route.method+" "+route.path, s.guard(route.handle))
+		methods[route.path] = append(methods[route.path], route.method)
+	}
+	for path, allowed := range methods {
+		mux.Handle(path, s.guard(wrongMethod(strings.Join(allowed, ", "))))
+	}
+	mux.Handle("/", s.guard(s.noRoute))
+	return mux
+}
+
+func (s *Server) guard(handle handlerFunc) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cache-Control", "no-store")
+		var err error
+		if !isPublic(r.URL.Path) {
+			err = s.authorize(r)
+		}
+		if err == nil {
+			err = handle(w, r)
+		}
+		if err != nil {
+			p := problemOf(err)
+			s.log.Debug("request refused", "route", r.Pattern, "status", p.status, "code", p.Code, "client", r.RemoteAddr)
+			writeProblem(w, p)
+		}
+	})
+}
+
+func wrongMethod(allowed string) handlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		w.Header().Set("Allow", allowed)
+		return refusal(http.StatusMethodNotAllowed, codeBadRequest, "this route does not take %s", r.Method).hint("use " + allowed)
+	}
+}
+
+func (s *Server) noRoute(http.ResponseWriter, *http.Request) error {
+	p := refusal(http.StatusNotFound, sqlerr.UndefinedObject, "there is no such route")
+	if s.config.Coordinator == nil {
+		return p.hint("this node is a worker; send queries to the coordinator")
+	}
+	return p.hint("GET /openapi.json lists the routes")
+}
