@@ -20,8 +20,8 @@ var layers = []string{
 	"frame",
 	"internal/expr internal/row internal/format/text internal/format/parquet/writer",
 	"internal/protocol internal/keyset",
-	"internal/catalog internal/deadlock internal/ranges internal/remote internal/storage internal/transport",
-	"internal/spill internal/format/parquet internal/machine internal/metrics",
+	"internal/catalog internal/deadlock internal/ranges internal/storage internal/transport",
+	"internal/spill internal/format/parquet internal/machine internal/membership internal/remote internal/metrics",
 	"internal/exchange",
 	"operators/internal/driver",
 	"operators/internal/aggregate operators/internal/copyto operators/internal/join operators/internal/scan operators/internal/sorter",
@@ -40,8 +40,10 @@ var layers = []string{
 var confined = map[string]string{
 	"github.com/alecthomas/kong":       "cmd/weir",
 	"github.com/pganalyze/pg_query_go": "internal/sql",
-	"github.com/apache/arrow-go":       ". coordinator frame internal/server/httpapi",
+	"github.com/apache/arrow-go":       ". coordinator frame internal/transport internal/server/httpapi",
 	"github.com/prometheus":            "internal/metrics",
+	"github.com/hashicorp/memberlist":  "internal/membership",
+	"google.golang.org/grpc":           "internal/transport",
 	"github.com/duckdb":                "",
 }
 

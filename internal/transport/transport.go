@@ -2,7 +2,11 @@
 // or, for tests, in memory.
 package transport
 
-import "context"
+import (
+	"context"
+	"errors"
+	"fmt"
+)
 
 // MaxMessageBytes bounds a message's header and body together. Larger things are sent in pieces.
 const MaxMessageBytes = 1 << 20
@@ -14,6 +18,7 @@ type Conn interface {
 	Send(header, body []byte) error
 	// Recv returns a message that is valid until the next Recv, or io.EOF once the other end has finished well.
 	Recv() (header, body []byte, err error)
+	// Close may be called again. What the serving end sent before it closed still arrives.
 	Close()
 }
 
@@ -24,3 +29,12 @@ type Dialer interface {
 
 // Handler serves one stream, which ends when it returns. ctx ends if the caller goes away.
 type Handler func(ctx context.Context, conn Conn) error
+
+var errClosed = errors.New("the stream is closed")
+
+func checkSize(header, body []byte) error {
+	if size := len(header) + len(body); size > MaxMessageBytes {
+		return fmt.Errorf("a message of %d bytes is larger than the %d that one may be", size, MaxMessageBytes)
+	}
+	return nil
+}
