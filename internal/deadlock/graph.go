@@ -28,6 +28,7 @@ type Edge struct {
 	// Ordered says that the consumer may wait for one lane while another has rows, as a merge does.
 	Ordered bool
 	// Rank orders a consumer's inputs: it reads one to the end before it starts on any of a higher rank.
+	// Inputs of one rank are read as they arrive, so an Ordered edge shares its rank with no other bounded one.
 	Rank int
 	// Reader names the operator at which the edge meets the consumer's other inputs, such as "HashJoin inner".
 	Reader string

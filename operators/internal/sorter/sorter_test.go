@@ -72,27 +72,32 @@ func randomText(n, padding int) rows {
 	return textRows(n, func(int) string { return strconv.Itoa(random.IntN(n)) + strings.Repeat("-", padding) })
 }
 
+// drawSort draws a sort and its input, which has many ties.
+func drawSort(t *rapid.T, dir string) (*rig, rows) {
+	columns := rapid.SliceOfN(rapid.SampledFrom(frametest.Types), 1, 4).Draw(t, "columns")
+	var keys []protocol.SortKey
+	var choices rows
+	for i, column := range columns {
+		keys = append(keys, protocol.SortKey{Column: i, Descending: rapid.Bool().Draw(t, "desc"), NullsFirst: rapid.Bool().Draw(t, "first")})
+		n := rapid.SampledFrom([]int{1, 3, 10, 100}).Draw(t, "distinct")
+		choices = append(choices, rapid.SliceOfN(frametest.Value(column), n, n).Draw(t, "values"))
+	}
+	random := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
+	input := make(rows, rapid.SampledFrom([]int{0, 1, 5, 100, 1500, 14_000}).Draw(t, "rows"))
+	for i := range input {
+		for _, values := range choices {
+			input[i] = append(input[i], values[random.IntN(len(values))])
+		}
+		input[i] = append(input[i], types.IntValue(int64(i)))
+	}
+	top := rapid.SampledFrom([]int64{0, 0, 0, 1, 7, 300, 2500, math.MaxInt64}).Draw(t, "top")
+	return newRig(dir, append(columns, types.Int64), top, rapid.Permutation(keys).Draw(t, "keys")...), input
+}
+
 func TestAgreesWithSortFunc(t *testing.T) {
 	dir := t.TempDir()
 	rapid.Check(t, func(t *rapid.T) {
-		columns := rapid.SliceOfN(rapid.SampledFrom(frametest.Types), 1, 4).Draw(t, "columns")
-		var keys []protocol.SortKey
-		var choices rows
-		for i, column := range columns {
-			keys = append(keys, protocol.SortKey{Column: i, Descending: rapid.Bool().Draw(t, "desc"), NullsFirst: rapid.Bool().Draw(t, "first")})
-			n := rapid.SampledFrom([]int{1, 3, 10, 100}).Draw(t, "distinct")
-			choices = append(choices, rapid.SliceOfN(frametest.Value(column), n, n).Draw(t, "values"))
-		}
-		random := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
-		input := make(rows, rapid.SampledFrom([]int{0, 1, 5, 100, 1500, 14_000}).Draw(t, "rows"))
-		for i := range input {
-			for _, values := range choices {
-				input[i] = append(input[i], values[random.IntN(len(values))])
-			}
-			input[i] = append(input[i], types.IntValue(int64(i)))
-		}
-		top := rapid.SampledFrom([]int64{0, 0, 0, 1, 7, 300, 2500, math.MaxInt64}).Draw(t, "top")
-		r := newRig(dir, append(columns, types.Int64), top, rapid.Permutation(keys).Draw(t, "keys")...)
+		r, input := drawSort(t, dir)
 		threads := rapid.IntRange(1, 5).Draw(t, "threads")
 		capacity := rapid.SampledFrom([]int64{roomy, int64(threads) * tight / 2}).Draw(t, "pool")
 		var got rows
