@@ -41,7 +41,6 @@ type storeSink struct {
 	writer  *exchange.Writer
 	ranges  []keyset.Range
 	sampler *sorter.Sampler
-	rows    int64
 }
 
 func (s *storeSink) take(f *frame.Frame) error {
@@ -54,7 +53,7 @@ func (s *storeSink) take(f *frame.Frame) error {
 			s.ranges[k] = s.ranges[k].Union(keyset.RangeOf(values, v.Valid))
 		}
 	}
-	if s.rows += int64(f.Len); s.sampler != nil {
+	if s.sampler != nil {
 		s.sampler.Add(f)
 	}
 	return s.writer.Append(f, s.router.route(f))
@@ -66,7 +65,7 @@ func (s *storeSink) finish() error {
 	}
 	summary := protocol.Summary{Keys: s.ranges}
 	if s.sampler != nil {
-		summary.Samples = []protocol.Sample{{Keys: s.sampler.Sample(), Rows: s.rows}}
+		summary.Samples = []protocol.Sample{{Keys: s.sampler.Sample(), Rows: s.sampler.Rows()}}
 	}
 	s.to.note(summary)
 	return s.to.writerDone()

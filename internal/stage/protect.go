@@ -9,7 +9,7 @@ import (
 
 // Protect looks for deadlock risks in a phase, marks the edges that are to spill, and describes the risks.
 func Protect(phase *protocol.Phase, shape Shape) (risks []string) {
-	if !shape.DetectDeadlocks || len(phase.Edges) < 2 {
+	if !shape.DetectDeadlocks || len(phase.Edges) == 0 {
 		return nil
 	}
 	for _, risk := range deadlock.Analyze(Graph(phase, shape.Slots)) {
