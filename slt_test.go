@@ -2,18 +2,20 @@ package weir_test
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
 
 	"go.uber.org/goleak"
 
+	"github.com/weirdb/weir/coordinator"
 	"github.com/weirdb/weir/frame"
-	"github.com/weirdb/weir/internal/embedded"
 	"github.com/weirdb/weir/internal/plan"
 	"github.com/weirdb/weir/internal/slt"
 	"github.com/weirdb/weir/internal/storage"
 	"github.com/weirdb/weir/internal/storage/faultfs"
+	"github.com/weirdb/weir/internal/testcluster"
 	"github.com/weirdb/weir/internal/types"
 	"github.com/weirdb/weir/worker"
 )
@@ -27,21 +29,26 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // A variant is one way to run the files. All must give the same answers.
 type variant struct {
-	memory   int64
-	threads  int
+	memory  int64
+	threads int
+	// workers is the size of a cluster, or 0 for the embedded engine.
+	workers  int
+	retain   bool
 	disabled string
 }
 
 func variants() map[string]variant {
 	all := map[string]variant{
-		"roomy/threads=4": {memory: roomy, threads: 4},
-		"tight/threads=4": {memory: tight, threads: 4},
+		"roomy/threads=4":   {memory: roomy, threads: 4},
+		"tight/threads=4":   {memory: tight, threads: 4},
+		"cluster/workers=3": {memory: tight, threads: 2, workers: 3},
 	}
 	if testing.Short() {
 		return all
 	}
 	all["roomy/threads=1"] = variant{memory: roomy, threads: 1}
 	all["tight/threads=1"] = variant{memory: tight, threads: 1}
+	all["cluster/retained"] = variant{memory: roomy, threads: 1, workers: 2, retain: true}
 	for _, rewrite := range plan.Rewrites() {
 		all["without/"+rewrite] = variant{memory: roomy, threads: 2, disabled: rewrite}
 	}
@@ -69,25 +76,27 @@ func runFile(t *testing.T, path string, v variant) {
 	records, err := slt.Parse(path, string(text), t.TempDir())
 	must(t, err)
 	files, spillDir := faultfs.New(storage.Local{}), t.TempDir()
-	engine, err := embedded.Open(worker.Config{MemoryLimit: v.memory, Threads: v.threads, SpillDir: spillDir, FS: files})
-	must(t, err)
-	defer func() { must(t, engine.Close()) }()
-	_, _, err = textRows(t, engine, "SET disabled_rewrites = '"+v.disabled+"'")
-	must(t, err)
+	cluster := testcluster.New(t, v.workers, worker.Config{MemoryLimit: v.memory, Threads: v.threads, SpillDir: spillDir, FS: files})
+	session := cluster.Coordinator.NewSession()
+	defer session.Close()
+	for _, setting := range []string{"disabled_rewrites = '" + v.disabled + "'", fmt.Sprint("retain_stage_output = ", v.retain)} {
+		_, _, err = textRows(t, session, "SET "+setting)
+		must(t, err)
+	}
 	for _, record := range records {
-		if err := record.Check(textRows(t, engine, record.SQL)); err != nil {
+		if err := record.Check(textRows(t, session, record.SQL)); err != nil {
 			t.Errorf("%s:\n%s\n%v", record.Place, record.SQL, err)
 		}
 		named, err := os.ReadDir(spillDir)
 		must(t, err)
-		if reserved, open := engine.Pool.Reserved(), files.OpenFiles(); reserved != 0 || open != 0 || len(named) != 0 {
+		if reserved, open := cluster.Settle(), files.OpenFiles(); reserved != 0 || open != 0 || len(named) != 0 {
 			t.Fatalf("%s left %d bytes in the pool, %d files open and %d in the spill folder", record.Place, reserved, open, len(named))
 		}
 	}
 }
 
-func textRows(t *testing.T, engine *embedded.Engine, statement string) (columns int, rows [][]string, err error) {
-	result, err := engine.Session.Run(t.Context(), statement, nil)
+func textRows(t *testing.T, session *coordinator.Session, statement string) (columns int, rows [][]string, err error) {
+	result, err := session.Run(t.Context(), statement, nil)
 	if err != nil {
 		return 0, nil, err
 	}

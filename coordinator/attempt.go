@@ -132,10 +132,11 @@ func (a *attempt) learn(phase *protocol.Phase, stored protocol.Summary) {
 			a.facts.Streamed[s.Output.Stage] = slices.ContainsFunc(phase.Edges, func(e protocol.Edge) bool { return e.From == s.Output.Stage })
 		}
 		x := phase.Last().Output
-		if x.Kind == protocol.Keep && x.Sort != nil {
+		sampled := x.Kind == protocol.Keep && x.Sort != nil
+		if sampled {
 			a.facts.Boundaries[x.Stage] = ranges.Boundaries(x.Sort, x.Types, stored.Samples, a.placement.Weights)
 		}
-		if a.facts.Sizes[x.Stage] = (protocol.Summary{Rows: stored.Rows, Bytes: stored.Bytes}); x.ForJoin || x.Kind == protocol.Keep {
+		if a.facts.Sizes[x.Stage] = (protocol.Summary{Rows: stored.Rows, Bytes: stored.Bytes}); x.ForJoin || sampled {
 			plan = stage.Cut(a.root, a.shape, a.facts)
 		}
 	}

@@ -75,13 +75,22 @@ func (a *attempt) admit(phase *protocol.Phase, slots []int) (ordered map[*site][
 	}
 	sent := phase
 	if invariants.Enabled { // every test then shows that its orders survive serialisation
-		if sent, err = phase.RoundTrip(); err != nil {
+		if sent, err = roundTrip(phase); err != nil {
 			a.cancel(err)
 			return ordered, err
 		}
 	}
 	a.issue(sent, ordered)
 	return ordered, a.await(ordered, protocol.Admitted, phase)
+}
+
+func roundTrip(phase *protocol.Phase) (*protocol.Phase, error) {
+	data, err := protocol.Marshal(phase)
+	if err != nil {
+		return nil, err
+	}
+	var received protocol.Phase
+	return &received, protocol.Unmarshal(data, &received)
 }
 
 // issue sends the next order, which ends the one before it. An empty phase does only that.

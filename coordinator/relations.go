@@ -64,7 +64,7 @@ func (s *Session) Register(ctx context.Context, name string, records array.Recor
 		return err
 	}
 	defer leave()
-	err = attempt(ctx, func() error {
+	err = safely(ctx, func() error {
 		if name == "" || records == nil {
 			return sqlerr.New(sqlerr.BadParameter, "a table needs a name and a record reader")
 		}
@@ -104,7 +104,7 @@ func (s *Session) store(ctx context.Context, records array.RecordReader) (*catal
 // guarded turns a panic in the host's reader into an error, on which the worker frees the rows stored so far.
 func guarded(source work.Processor[*frame.Frame]) work.Processor[*frame.Frame] {
 	return work.Func[*frame.Frame]{OnClose: source.Close, OnNext: func(turn *work.Turn) (step work.Step[*frame.Frame], err error) {
-		err = attempt(turn.Context(), func() (err error) {
+		err = safely(turn.Context(), func() (err error) {
 			step, err = source.Next(turn)
 			return err
 		})

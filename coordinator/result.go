@@ -125,7 +125,7 @@ func (r *Result) read(step func() error) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.err == nil {
-		if err := attempt(r.ctx, step); err != nil {
+		if err := safely(r.ctx, step); err != nil {
 			r.end(err)
 		}
 	}
@@ -147,8 +147,8 @@ func (r *Result) end(err error) {
 	r.onEnd()
 }
 
-// attempt runs step unless ctx has ended. A panic fails the statement and spares the process.
-func attempt(ctx context.Context, step func() error) (err error) {
+// safely runs step unless ctx has ended. A panic fails the statement and spares the process.
+func safely(ctx context.Context, step func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = sqlerr.New(sqlerr.Internal, "internal error: %v", cause).WithHint("this is a bug in weir\n%s", debug.Stack())

@@ -6,8 +6,8 @@ import (
 	"sync"
 )
 
-// RegisterOps makes the operators known to gob. Whoever encodes or decodes a plan calls it first.
-var RegisterOps = sync.OnceFunc(func() {
+// registerOps makes the operators known to gob, at first use so that start-up does not pay for it.
+var registerOps = sync.OnceFunc(func() {
 	for _, op := range []Op{
 		&Scan{}, &Values{}, &Series{}, &Stored{}, &Filter{}, &Project{}, &Join{}, &Aggregate{},
 		&Sort{}, &Limit{}, &Union{}, &Copy{}, &Read{},
@@ -16,13 +16,16 @@ var RegisterOps = sync.OnceFunc(func() {
 	}
 })
 
-// RoundTrip returns the phase as another node would receive it.
-func (p *Phase) RoundTrip() (*Phase, error) {
-	RegisterOps()
+// Marshal serialises anything that one node tells another, work orders included.
+func Marshal(value any) ([]byte, error) {
+	registerOps()
 	var buffer bytes.Buffer
-	if err := gob.NewEncoder(&buffer).Encode(p); err != nil {
-		return nil, err
-	}
-	var received Phase
-	return &received, gob.NewDecoder(&buffer).Decode(&received)
+	err := gob.NewEncoder(&buffer).Encode(value)
+	return buffer.Bytes(), err
+}
+
+// Unmarshal undoes Marshal, and keeps nothing of data.
+func Unmarshal(data []byte, into any) error {
+	registerOps()
+	return gob.NewDecoder(bytes.NewReader(data)).Decode(into)
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/weirdb/weir/internal/types"
 )
 
-func sample(rows int64, keys ...int64) Sample {
-	s := Sample{Rows: rows}
+func sample(rows int64, keys ...int64) protocol.Sample {
+	s := protocol.Sample{Rows: rows}
 	for _, key := range keys {
 		s.Keys = append(s.Keys, []types.Value{types.IntValue(key)})
 	}
@@ -17,7 +17,7 @@ func sample(rows int64, keys ...int64) Sample {
 }
 
 func TestBoundaries(t *testing.T) {
-	eight := []Sample{sample(80, 8, 7, 6, 5, 4, 3, 2, 1)}
+	eight := []protocol.Sample{sample(80, 8, 7, 6, 5, 4, 3, 2, 1)}
 	for name, c := range map[string]struct {
 		samples []Sample
 		weights []float64
@@ -28,10 +28,10 @@ func TestBoundaries(t *testing.T) {
 		"weights of zero":   {eight, []float64{1, 0, 1, 0}, []int64{5, 5}},
 		"one range":         {eight, []float64{1}, nil},
 		"no range":          {eight, nil, nil},
-		"no rows":           {[]Sample{{}}, []float64{1, 1}, nil},
-		"one key":           {[]Sample{sample(9, 4, 4, 4)}, []float64{1, 1, 1}, nil},
-		"a very common key": {[]Sample{sample(1000, 0), sample(4, 1, 2, 3, 4)}, []float64{1, 1, 1}, []int64{1, 3}},
-		"unequal samples":   {[]Sample{sample(4, 1, 2, 3, 4), sample(400, 5, 6, 7, 8)}, []float64{1, 1}, []int64{7}},
+		"no rows":           {[]protocol.Sample{{}}, []float64{1, 1}, nil},
+		"one key":           {[]protocol.Sample{sample(9, 4, 4, 4)}, []float64{1, 1, 1}, nil},
+		"a very common key": {[]protocol.Sample{sample(1000, 0), sample(4, 1, 2, 3, 4)}, []float64{1, 1, 1}, []int64{1, 3}},
+		"unequal samples":   {[]protocol.Sample{sample(4, 1, 2, 3, 4), sample(400, 5, 6, 7, 8)}, []float64{1, 1}, []int64{7}},
 	} {
 		var got []int64
 		op := &protocol.Sort{Keys: []protocol.SortKey{{Column: 1}}}

@@ -19,13 +19,13 @@ import (
 
 // boundaries samples each third of input apart.
 func (r *rig) boundaries(input rows, weights []float64) rows {
-	var samples []ranges.Sample
+	var samples []protocol.Sample
 	for share := range slices.Chunk(input, len(input)/3+1) {
 		s := NewSampler(driver.Env{Bundle: frame.NewBundle(nil, frame.MaxRows)}, &r.op, r.columns)
 		for chunk := range slices.Chunk(share, 300) {
 			s.Add(frametest.Frame(r.columns, chunk))
 		}
-		samples = append(samples, ranges.Sample{Keys: s.Sample(), Rows: s.Rows()})
+		samples = append(samples, protocol.Sample{Keys: s.Sample(), Rows: s.Rows()})
 	}
 	return ranges.Boundaries(&r.op, r.columns, samples, weights)
 }
