@@ -22,7 +22,7 @@ var layers = []string{
 	"internal/protocol internal/keyset",
 	"internal/catalog internal/deadlock internal/ranges internal/storage internal/transport",
 	"internal/spill internal/format/parquet internal/machine internal/membership internal/remote internal/metrics",
-	"internal/exchange",
+	"internal/exchange internal/spool",
 	"operators/internal/driver",
 	"operators/internal/aggregate operators/internal/copyto operators/internal/join operators/internal/scan operators/internal/sorter",
 	"operators",
@@ -31,7 +31,7 @@ var layers = []string{
 	"internal/sql",
 	"coordinator",
 	"internal/embedded internal/server/httpapi",
-	". internal/cli",
+	". internal/cli internal/node",
 	"cmd/weir",
 	"internal/frametest internal/slt internal/storage/faultfs", // for tests alone
 }

@@ -17,15 +17,19 @@ import (
 var version string
 
 type commands struct {
-	SQL     sqlCommand     `cmd:"" name:"sql" help:"Run SQL from -c, from -f or from standard input."`
-	Version versionCommand `cmd:"" help:"Print the version."`
+	SQL         sqlCommand         `cmd:"" name:"sql" help:"Run SQL from -c, from -f or from standard input."`
+	Serve       serveCommand       `cmd:"" help:"Serve queries over HTTP, as a coordinator and a worker in one process."`
+	Coordinator coordinatorCommand `cmd:"" help:"Serve queries over HTTP, and run them on the workers that join."`
+	Worker      workerCommand      `cmd:"" help:"Join a coordinator and run its queries."`
+	Health      healthCommand      `cmd:"" help:"Ask a node whether it is well. The exit status is 1 if not."`
+	Version     versionCommand     `cmd:"" help:"Print the version."`
 }
 
 func main() {
 	parser := kong.Must(&commands{},
 		kong.Name("weir"),
 		kong.Description("A SQL engine for Parquet files that stays inside a hard memory limit."),
-		kong.BindTo(cli.WatchSignals(), (*context.Context)(nil)))
+		kong.BindToProvider(func() (context.Context, error) { return cli.WatchSignals(), nil }))
 	command, err := parser.Parse(os.Args[1:])
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "error: %v\nhint: see weir --help and weir sql --help\n", err)

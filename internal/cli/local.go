@@ -26,7 +26,7 @@ func OpenLocal(config worker.Config, format string, params map[string]string, wa
 	if err != nil {
 		return nil, err
 	}
-	limitHeap(engine.Config.MemoryLimit, engine.Pool)
+	LimitHeap(engine.Config.MemoryLimit, engine.Pool)
 	if dir := engine.Config.SpillDir; storage.IsTmpfs(dir) {
 		_, _ = fmt.Fprintf(warnings, "warning: the spill folder %s is a tmpfs, so what spills still takes memory; set --spill-dir to a folder on disk\n", dir)
 	}

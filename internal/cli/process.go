@@ -19,21 +19,27 @@ const gcPercent = 800
 // a huge statement or an fsync. Leaving then is safe: spill files and unfinished output die with it.
 const grace = 800 * time.Millisecond
 
-// WatchSignals returns a context that the first Ctrl-C or SIGTERM ends; a second kills the process.
+// FirstSignal returns a context that the first Ctrl-C or SIGTERM ends; a second kills the process.
 // From now on a write to a closed pipe is an error and not a signal.
-func WatchSignals() context.Context {
+func FirstSignal() context.Context {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	return ctx
+}
+
+// WatchSignals is FirstSignal for a command that must be gone within a second of it.
+func WatchSignals() context.Context {
+	ctx := FirstSignal()
 	context.AfterFunc(ctx, func() {
-		stop()
 		time.Sleep(grace)
 		os.Exit(Report(os.Stderr, fmt.Errorf("%w; leaving without waiting for the statement", context.Cause(ctx))))
 	})
 	return ctx
 }
 
-// limitHeap holds the Go runtime to its share of the memory limit, plus what is charged to the pool for it.
-func limitHeap(limit int64, pool *memory.Pool) {
+// LimitHeap holds the Go runtime to its share of the memory limit, plus what is charged to the pool for it.
+func LimitHeap(limit int64, pool *memory.Pool) {
 	share := max(memory.HeapShare(limit), memory.HeapShare(memory.LimitFor(0)))
 	debug.SetGCPercent(gcPercent)
 	debug.SetMemoryLimit(share)

@@ -26,6 +26,16 @@ func Open(config worker.Config) (*Engine, error) {
 	if config.MemoryLimit < 0 || config.SpillLimit < 0 {
 		return nil, sqlerr.New(sqlerr.BadParameter, "the memory limit and the spill limit cannot be negative")
 	}
+	config = WithDefaults(config)
+	w, err := worker.New(config)
+	if err != nil {
+		return nil, err
+	}
+	return &Engine{Config: config, Pool: w.Pool(), Session: coordinator.New(w).NewSession(), worker: w}, nil
+}
+
+// WithDefaults puts the machine's defaults where config has a zero.
+func WithDefaults(config worker.Config) worker.Config {
 	if config.MemoryLimit == 0 {
 		config.MemoryLimit = machine.Memory()
 	}
@@ -36,11 +46,7 @@ func Open(config worker.Config) (*Engine, error) {
 		config.SpillDir = machine.SpillDir()
 	}
 	config.FS = cmp.Or[storage.FS](config.FS, storage.Local{})
-	w, err := worker.New(config)
-	if err != nil {
-		return nil, err
-	}
-	return &Engine{Config: config, Pool: w.Pool(), Session: coordinator.New(w).NewSession(), worker: w}, nil
+	return config
 }
 
 // Close ends the statements that are running, and stops the worker. It reports memory that has leaked.
