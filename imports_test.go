@@ -19,7 +19,8 @@ var layers = []string{
 	"memory internal/kernel internal/types",
 	"frame",
 	"internal/expr internal/row internal/format/text internal/format/parquet/writer",
-	"internal/protocol internal/keyset",
+	"internal/keyset",
+	"internal/protocol",
 	"internal/catalog internal/deadlock internal/ranges internal/storage internal/transport",
 	"internal/spill internal/format/parquet internal/machine internal/membership internal/remote internal/metrics",
 	"internal/exchange internal/spool",
@@ -33,7 +34,7 @@ var layers = []string{
 	"internal/embedded internal/server/httpapi",
 	". internal/cli internal/node",
 	"cmd/weir",
-	"internal/frametest internal/slt internal/storage/faultfs", // for tests alone
+	"internal/frametest internal/slt internal/storage/faultfs internal/testcluster", // for tests alone
 }
 
 // confined names the only packages that may import a library.

@@ -96,7 +96,10 @@ func roundTrip(phase *protocol.Phase) (*protocol.Phase, error) {
 // issue sends the next order, which ends the one before it. An empty phase does only that.
 func (a *attempt) issue(phase *protocol.Phase, ordered map[*site][]int) {
 	a.orders++
-	release := a.releasable()
+	release, spillLimit := a.releasable(), a.settings.spillLimit
+	if spillLimit == a.settings.caps.spillLimit {
+		spillLimit = 0 // each node enforces its own cap
+	}
 	for s, slots := range ordered {
 		if phase.Stages == nil {
 			slots = nil
@@ -106,7 +109,7 @@ func (a *attempt) issue(phase *protocol.Phase, ordered map[*site][]int) {
 		a.mu.Unlock()
 		s.send(protocol.Command{Order: &protocol.Order{
 			Number: a.orders, Phase: phase, Slots: slots, Placement: a.placement,
-			Release: release, Retain: a.shape.Retain, SpillLimit: a.settings.spillLimit,
+			Release: release, Retain: a.shape.Retain, SpillLimit: spillLimit,
 		}})
 	}
 }

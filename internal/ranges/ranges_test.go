@@ -19,7 +19,7 @@ func sample(rows int64, keys ...int64) protocol.Sample {
 func TestBoundaries(t *testing.T) {
 	eight := []protocol.Sample{sample(80, 8, 7, 6, 5, 4, 3, 2, 1)}
 	for name, c := range map[string]struct {
-		samples []Sample
+		samples []protocol.Sample
 		weights []float64
 		want    []int64
 	}{
