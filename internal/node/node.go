@@ -102,7 +102,7 @@ func (n *Node) startWorker(rpc net.Listener, security transport.Security) (err e
 	dialer := transport.NewFlightDialer(security)
 	n.undo = append(n.undo, dialer.Close)
 	n.network = remote.NewNetwork(dialer)
-	//MERGE engine.Network, engine.Log = n.network, n.config.Log
+	engine.Network, engine.Log = n.network, n.config.Log
 	*engine = embedded.WithDefaults(*engine)
 	if memory.PoolSize(engine.MemoryLimit) == 0 {
 		return fmt.Errorf("--memory: %s leaves nothing for queries; the process itself takes %s",
@@ -114,7 +114,7 @@ func (n *Node) startWorker(rpc net.Listener, security transport.Security) (err e
 	if n.worker, err = worker.New(*engine); err != nil {
 		return err
 	}
-	//MERGE n.undo = append(n.undo, transport.ServeFlight(rpc, security, remote.NewHandler(n.worker)))
+	n.undo = append(n.undo, transport.ServeFlight(rpc, security, remote.NewHandler(n.worker)))
 	return nil
 }
 
@@ -132,8 +132,10 @@ func (n *Node) startGossip(at endpoint) (err error) {
 func (n *Node) startHTTP(listener net.Listener, api httpapi.Config) {
 	api.Worker = n.worker
 	if c := &n.config; c.Coordinates {
-		api.Coordinator = coordinator.New(n.worker) //MERGE
-		api.Workers = n.workers
+		api.Coordinator = coordinator.NewCluster(n.worker, coordinator.Cluster{
+			Self: n.self(), Works: c.Works, Members: n.members, Network: n.network, MaxRunning: c.MaxRunning, Log: c.Log,
+		})
+		api.Workers, api.Retries = n.workers, api.Coordinator.Retries
 	}
 	n.http = httpapi.New(api)
 	go func() {
@@ -180,7 +182,7 @@ func (n *Node) Stop(ctx context.Context) error {
 	n.draining.Store(true)
 	n.members.Announce()
 	if !n.config.Coordinates { // a worker answers health checks to the end
-		//MERGE _ = n.worker.Drain(ctx)
+		_ = n.worker.Drain(ctx) // fails only when ctx ends
 	}
 	n.http.Shutdown(ctx)
 	if ctx.Err() != nil {
