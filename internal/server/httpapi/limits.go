@@ -7,10 +7,10 @@ import (
 )
 
 const (
-	maxHeaderBytes = 16 << 10
-	maxBodyBytes   = sql.MaxStatementBytes
-	maxParams      = 65535
-	maxSettings    = 256
+	maxHeaderBytes   = 16 << 10
+	maxBodyBytes     = sql.MaxStatementBytes
+	maxParams        = 65535
+	maxSettingsBytes = 16 << 10
 )
 
 // limits are the bounds that tests lower. docs/http.md states them all.
@@ -42,7 +42,7 @@ func defaultLimits() limits {
 		connections: 512,
 		headerTime:  10 * time.Second, requestTime: time.Minute, stallTime: 10 * time.Minute, idleConnectionTime: 2 * time.Minute,
 		activeQueries: 256, downloads: 32,
-		memoryWait: 5 * time.Second,
+		memoryWait: 10 * time.Second,
 		keepTime:   15 * time.Minute,
 		submitted:  historyLimit{queries: 5000, bytes: 5 << 20},
 		answered:   historyLimit{queries: 200, bytes: 1 << 20},

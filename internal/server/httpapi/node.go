@@ -26,6 +26,9 @@ func (s *Server) readiness(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *Server) whyNotReady() error {
+	if s.closing.Load() {
+		return errShuttingDown
+	}
 	if s.config.Ready != nil {
 		if err := s.config.Ready(); err != nil {
 			return err

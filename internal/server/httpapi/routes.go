@@ -1,11 +1,16 @@
 package httpapi
 
 import (
+	_ "embed"
+	"io"
 	"net/http"
 	"strings"
 
 	"github.com/weirdb/weir/internal/sqlerr"
 )
+
+//go:embed openapi.json
+var openAPI string
 
 // A handlerFunc either answers or returns what to refuse with.
 type handlerFunc func(http.ResponseWriter, *http.Request) error
@@ -21,11 +26,22 @@ func (s *Server) routes() []route {
 		{"GET", "/readyz", s.readiness},
 		{"GET", "/metrics", s.showMetrics},
 	}
-	if s.config.Coordinator == nil {
+	if s.api == nil {
 		return routes
 	}
 	return append(routes, []route{
+		{"GET", "/openapi.json", showOpenAPI},
 		{"GET", "/v1/workers", s.listWorkers},
+		{"POST", "/v1/sql", s.api.answer},
+		{"POST", "/v1/queries", s.api.submit},
+		{"GET", "/v1/queries", s.api.listQueries},
+		{"GET", "/v1/queries/{id}", s.api.showQuery},
+		{"DELETE", "/v1/queries/{id}", s.api.cancelQuery},
+		{"GET", "/v1/queries/{id}/results", s.api.download},
+		{"DELETE", "/v1/queries/{id}/results", s.api.deleteResult},
+		{"POST", "/v1/sessions", s.api.createSession},
+		{"GET", "/v1/sessions/{id}", s.api.showSession},
+		{"DELETE", "/v1/sessions/{id}", s.api.deleteSession},
 	}...)
 }
 
@@ -49,8 +65,12 @@ func (s *Server) guard(handle handlerFunc) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
+		s.handlers.RLock()
+		defer s.handlers.RUnlock()
 		var err error
-		if !isPublic(r.URL.Path) {
+		if s.closed {
+			err = errShuttingDown
+		} else if !isPublic(r.URL.Path) {
 			err = s.authorize(r)
 		}
 		if err == nil {
@@ -64,6 +84,12 @@ func (s *Server) guard(handle handlerFunc) http.Handler {
 	})
 }
 
+func showOpenAPI(w http.ResponseWriter, _ *http.Request) error {
+	w.Header().Set("Content-Type", "application/json")
+	_, _ = io.WriteString(w, openAPI) // only a client that has left can fail it
+	return nil
+}
+
 func wrongMethod(allowed string) handlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		w.Header().Set("Allow", allowed)
@@ -73,7 +99,7 @@ func wrongMethod(allowed string) handlerFunc {
 
 func (s *Server) noRoute(http.ResponseWriter, *http.Request) error {
 	p := refusal(http.StatusNotFound, sqlerr.UndefinedObject, "there is no such route")
-	if s.config.Coordinator == nil {
+	if s.api == nil {
 		return p.hint("this node is a worker; send queries to the coordinator")
 	}
 	return p.hint("GET /openapi.json lists the routes")

@@ -13,6 +13,9 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/weirdb/weir/coordinator"
 	"github.com/weirdb/weir/internal/metrics"
@@ -50,9 +53,17 @@ type Server struct {
 	log     *slog.Logger
 	metrics *metrics.Registry
 	http    *http.Server
+	// api is nil on a worker.
+	api *queryAPI
+
+	closing  atomic.Bool
+	shutdown sync.Once
+	// Every handler holds handlers for reading, and does nothing once closed is set.
+	handlers sync.RWMutex
+	closed   bool
 }
 
-// New returns a server that does nothing until Serve.
+// New returns a server, which must be shut down even if it never serves.
 func New(config Config) *Server { return newServer(config, defaultLimits()) }
 
 func newServer(config Config, limits limits) *Server {
@@ -60,6 +71,9 @@ func newServer(config Config, limits limits) *Server {
 		config: config, limits: limits,
 		log:     cmp.Or(config.Log, slog.New(slog.DiscardHandler)),
 		metrics: metrics.New(config.Worker.Load),
+	}
+	if config.Coordinator != nil {
+		s.api = newQueryAPI(config, limits, s.log, s.metrics)
 	}
 	s.http = &http.Server{
 		Handler:           s.handler(),
@@ -90,7 +104,26 @@ func (s *Server) Serve(listener net.Listener) error {
 // Shutdown refuses new queries, and lets those that it has and their answers finish until ctx ends.
 // Then it cancels the rest. When it returns, the server holds no memory, file or session.
 func (s *Server) Shutdown(ctx context.Context) {
+	s.shutdown.Do(func() {
+		s.closing.Store(true)
+		if s.api != nil {
+			s.api.drain(ctx)
+		}
+		s.stopServing(ctx)
+		if s.api != nil {
+			s.api.close()
+		}
+	})
+}
+
+func (s *Server) stopServing(ctx context.Context) {
+	// lastWords lets the clients of canceled queries hear why.
+	const lastWords = 100 * time.Millisecond
 	if s.http.Shutdown(ctx) != nil {
+		time.Sleep(lastWords)
 		_ = s.http.Close() // its error is the listener's, which is closed already
 	}
+	s.handlers.Lock()
+	defer s.handlers.Unlock()
+	s.closed = true
 }
