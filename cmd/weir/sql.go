@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/alecthomas/kong"
+
 	"github.com/weirdb/weir/internal/cli"
 )
 
@@ -19,6 +21,7 @@ type sqlCommand struct {
 	Param   repeated    `env:"WEIR_PARAM" placeholder:"NAME=VALUE" help:"Value of a parameter, read as a quoted literal. May be repeated."`
 	Format  string      `env:"WEIR_FORMAT" placeholder:"FORMAT" help:"Output format: table (the default), csv, json or jsonl."`
 	Engine  engineFlags `embed:""`
+	Client  clientFlags `embed:""`
 }
 
 func (*sqlCommand) Help() string {
@@ -27,6 +30,7 @@ func (*sqlCommand) Help() string {
   weir sql -c "SELECT count(*) FROM read_parquet('logs/*.parquet')"
   weir sql --memory 256MiB --format csv -f report.sql > report.csv
   weir sql --param day=2024-03-01 -c 'SELECT $day::date + 7'
+  weir sql --server http://127.0.0.1:8080 -f report.sql
 
 The exit status is 1 if a statement fails, and 2 for wrong usage.`
 }
@@ -50,16 +54,20 @@ func (c *sqlCommand) Validate() error {
 			return fmt.Errorf("--file: %s is a folder", path)
 		}
 	}
+	if c.Client.Server != "" {
+		_, err := c.Client.server()
+		return err
+	}
 	return c.Engine.check()
 }
 
-func (c *sqlCommand) Run(ctx context.Context) (err error) {
+func (c *sqlCommand) Run(ctx context.Context, command *kong.Context) (err error) {
 	params := map[string]string{}
 	for _, param := range c.Param {
 		name, value, _ := strings.Cut(param, "=")
 		params[name] = value
 	}
-	backend, err := cli.OpenLocal(c.Engine.config(), c.Format, params, os.Stderr)
+	backend, err := c.open(ctx, command, params)
 	if err != nil {
 		return err
 	}
@@ -70,6 +78,18 @@ func (c *sqlCommand) Run(ctx context.Context) (err error) {
 		}
 	}
 	return nil
+}
+
+func (c *sqlCommand) open(ctx context.Context, command *kong.Context, params map[string]string) (cli.Backend, error) {
+	if c.Client.Server == "" {
+		return cli.OpenLocal(c.Engine.config(), c.Format, params, os.Stderr)
+	}
+	warnOfEngineFlags(command)
+	server, err := c.Client.server()
+	if err != nil {
+		return nil, err
+	}
+	return cli.OpenRemote(ctx, server, c.Format, params)
 }
 
 func (c *sqlCommand) scripts() (scripts []cli.Script) {

@@ -18,6 +18,8 @@ import (
 type Backend interface {
 	// Run runs a statement and writes its rows, if it has any, to out. An error from out is in the chain of its error.
 	Run(ctx context.Context, statement string, out io.Writer) error
+	// Close ends the session.
+	Close() error
 }
 
 // Script is a source of statements.
