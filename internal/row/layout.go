@@ -39,7 +39,6 @@ type Layout struct {
 	sizeAt, nullsAt int
 	fixedSize       int
 	alignMask       int
-	nullRow         []byte
 }
 
 // NewLayout lays out rows of the given columns.
@@ -64,21 +63,13 @@ func NewLayout(columns []types.Type, linked bool) *Layout {
 		l.fixedSize += t.Width()
 	}
 	l.fixedSize = l.align(l.fixedSize)
-	l.nullRow = make([]byte, l.fixedSize)
-	kernel.Fill(l.nullRow[l.nullsAt:l.nullsAt+nullBytes], 0xFF)
 	return l
 }
 
 func (l *Layout) align(size int) int { return (size + l.alignMask) &^ l.alignMask }
 
-// FixedSize returns the size of a row without long strings.
-func (l *Layout) FixedSize() int { return l.fixedSize }
-
-// IsFixed reports whether every row has FixedSize.
+// IsFixed reports whether all rows have one size.
 func (l *Layout) IsFixed() bool { return l.strings == nil }
-
-// NullRow returns a row that is NULL in every column. Decode it with AllNulls.
-func (l *Layout) NullRow() Ref { return RefOf(l.nullRow) }
 
 // Size returns the bytes of an encoded row.
 func (l *Layout) Size(r Ref) int {
@@ -117,9 +108,6 @@ func (l *Layout) Sizes(columns []*frame.Vector, sizes []int) {
 
 // NullMask has bit c%64 set if column c may be NULL in some rows. It spares looking at each row.
 type NullMask uint64
-
-// AllNulls makes no promise about any column.
-const AllNulls = ^NullMask(0)
 
 // Has reports whether the column may hold a NULL.
 func (m NullMask) Has(column int) bool { return m>>(column&63)&1 != 0 }
