@@ -1,14 +1,21 @@
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+COMPOSE ?= $(shell docker compose version >/dev/null 2>&1 && echo docker compose || echo docker-compose)
 
 # The packages in which goroutines share state. The race detector also turns on the invariant checks.
 CONCURRENT = . ./coordinator/... ./worker/... ./memory/... ./operators/... \
-	./internal/work/... ./internal/exchange/... ./internal/spill/... ./internal/cli/...
+	./internal/work/... ./internal/exchange/... ./internal/spill/... ./internal/cli/... \
+	./internal/transport/... ./internal/remote/... ./internal/membership/...
 
-.PHONY: build test lint clean
+.PHONY: build static test lint cluster-up cluster-down cluster-test clean
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/weir ./cmd/weir
+
+# A binary that runs in an otherwise empty root, for the Dockerfile.
+static:
+	go build -tags netgo,osusergo,sqlite_omit_load_extension \
+		-ldflags '-s -X main.version=$(VERSION) -linkmode external -extldflags -static' -o bin/weir-static ./cmd/weir
 
 test:
 	go test ./...
@@ -16,6 +23,16 @@ test:
 
 lint:
 	$(GOLANGCI_LINT) run
+
+cluster-up: static
+	@COMPOSE='$(COMPOSE)' scripts/cluster-up
+
+# Compose wants the two variables even here.
+cluster-down:
+	WEIR_SECRET=unused WEIR_TOKEN=unused $(COMPOSE) down --volumes --remove-orphans
+
+cluster-test: static
+	COMPOSE='$(COMPOSE)' go test -tags cluster -count=1 -timeout 20m -v ./cluster-test
 
 clean:
 	rm -rf bin

@@ -18,15 +18,12 @@ type coordinatorCommand struct {
 	KeepResults       duration  `env:"WEIR_KEEP_RESULTS" placeholder:"TIME" help:"How long a finished query's rows can be fetched. Default: 15m."`
 }
 
-const (
-	defaultMaxRunning  = 4
-	defaultKeepResults = 15 * time.Minute
-)
+const defaultMaxRunning = 4
 
 func (c *coordinatorCommand) config(works bool) node.Config {
 	config := c.Node.config(membership.Role{Coordinates: true, Works: works}, defaultHTTP, defaultGossip)
 	config.MaxRunning = cmp.Or(int(c.MaxRunningQueries), defaultMaxRunning)
-	config.KeepResults = cmp.Or(time.Duration(c.KeepResults), defaultKeepResults)
+	config.KeepResults = time.Duration(c.KeepResults)
 	return config
 }
 

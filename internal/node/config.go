@@ -35,7 +35,7 @@ type Config struct {
 	HTTPTLS, RPCTLS TLSFiles
 
 	MaxRunning int
-	// KeepResults is how long a finished query's rows can be fetched.
+	// KeepResults is how long a finished query's rows can be fetched. Zero is the HTTP server's default.
 	KeepResults time.Duration
 	Log         *slog.Logger
 }
@@ -56,7 +56,7 @@ func (c *Config) confinedFS() (storage.FS, error) {
 	}
 	confined, err := storage.Confine(storage.Local{}, roots)
 	if err != nil {
-		return nil, fmt.Errorf("--allow-path: %w", err)
+		return nil, fmt.Errorf("--allow-path: %s", err.Error()) // wrapped, it would be reported without the flag
 	}
 	return confined, nil
 }

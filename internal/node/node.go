@@ -60,7 +60,7 @@ func (n *Node) start() error {
 	if security.TLS, err = c.RPCTLS.load("--rpc-tls"); err != nil {
 		return err
 	}
-	api := httpapi.Config{Ready: n.ready, Token: c.Token, Hosts: []string{at.http.host}, Log: c.Log}
+	api := httpapi.Config{Ready: n.ready, Token: c.Token, Hosts: []string{at.http.host}, KeepResults: c.KeepResults, Log: c.Log}
 	if api.TLS, err = c.HTTPTLS.load("--http-tls"); err != nil {
 		return err
 	}

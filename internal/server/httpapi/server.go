@@ -42,6 +42,8 @@ type Config struct {
 	Hosts []string
 	// TLS, if set, makes the server speak HTTPS.
 	TLS *tls.Config
+	// KeepResults is how long a query that has ended stays, with its rows. Zero is 15 minutes.
+	KeepResults time.Duration
 	// Log is nil for silence.
 	Log *slog.Logger
 }
@@ -64,7 +66,11 @@ type Server struct {
 }
 
 // New returns a server, which must be shut down even if it never serves.
-func New(config Config) *Server { return newServer(config, defaultLimits()) }
+func New(config Config) *Server {
+	limits := defaultLimits()
+	limits.keepTime = cmp.Or(config.KeepResults, limits.keepTime)
+	return newServer(config, limits)
+}
 
 func newServer(config Config, limits limits) *Server {
 	s := &Server{

@@ -1,0 +1,189 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/weirdb/weir/internal/bytesize"
+)
+
+const (
+	nodeMemory  = "96MiB"
+	nodeSecret  = "-the nodes' secret"
+	clientToken = "the-clients-token"
+)
+
+// A server is a node's process, on free loopback ports.
+type server struct {
+	*process
+	log                 *liveLog
+	http, gossip, spill string
+	url                 string
+	client              *http.Client
+}
+
+// liveLog can be read while the process writes it.
+type liveLog struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func (l *liveLog) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.Write(p)
+}
+
+func (l *liveLog) String() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.String()
+}
+
+var listening = regexp.MustCompile(`msg=listening .* http=(\S+) .*gossip=(\S+) .*\n`)
+
+// startServer gives the common settings as variables, so that args can override them.
+func startServer(t *testing.T, args ...string) *server {
+	t.Helper()
+	spill, err := filepath.EvalSymlinks(t.TempDir())
+	must(t, err)
+	s := &server{process: weir(t, args...), log: &liveLog{}, spill: spill, client: &http.Client{Transport: &http.Transport{}, Timeout: hang}}
+	s.with("WEIR_HTTP=127.0.0.1:0", "WEIR_GOSSIP=127.0.0.1:0", "WEIR_MEMORY="+nodeMemory, "WEIR_THREADS=1",
+		"WEIR_SPILL_DIR="+spill, "WEIR_SECRET="+nodeSecret, "WEIR_TOKEN="+clientToken)
+	s.Stderr, s.SysProcAttr = s.log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	must(t, s.Start())
+	t.Cleanup(s.finish)
+	s.await("it listens", func() bool { return listening.MatchString(s.log.String()) })
+	found := listening.FindStringSubmatch(s.log.String())
+	s.http, s.gossip, s.url = found[1], found[2], "http://"+found[1]
+	return s
+}
+
+// finish checks what must hold for every node, whatever the test did to it.
+func (s *server) finish() {
+	if s.ProcessState == nil {
+		s.kill()
+	}
+	text := s.log.String()
+	if strings.Contains(text, nodeSecret) || strings.Contains(text, clientToken) {
+		s.t.Error("a secret was logged")
+	}
+	if s.t.Failed() {
+		s.t.Logf("the log of %q:\n%s", s.Args[1:], text)
+	}
+}
+
+func (s *server) kill() {
+	_ = s.Process.Kill()
+	_ = s.Wait()
+}
+
+func (s *server) signal(signal syscall.Signal) { must(s.t, s.Process.Signal(signal)) }
+
+// drain ends the node as an operator would. Status 0 also says that no pool memory was left behind.
+func (s *server) drain() {
+	s.t.Helper()
+	s.signal(syscall.SIGTERM)
+	s.end(0)
+}
+
+func (s *server) await(what string, holds func() bool) {
+	s.t.Helper()
+	for deadline := time.Now().Add(hang / 2); !holds(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			s.t.Fatalf("%q: gave up waiting until %s", s.Args[1:], what)
+		}
+	}
+}
+
+func (s *server) awaitLog(text string) {
+	s.t.Helper()
+	s.await("it logs "+text, func() bool { return strings.Contains(s.log.String(), text) })
+}
+
+func (s *server) call(method, path, body string) (status int, answer string) {
+	s.t.Helper()
+	request, err := http.NewRequestWithContext(s.t.Context(), method, s.url+path, strings.NewReader(body))
+	must(s.t, err)
+	request.Header.Set("Authorization", "Bearer "+clientToken)
+	response, err := s.client.Do(request)
+	must(s.t, err)
+	defer func() { _ = response.Body.Close() }()
+	text, err := io.ReadAll(response.Body)
+	must(s.t, err)
+	return response.StatusCode, string(text)
+}
+
+func (s *server) decode(method, path, body string, into any) {
+	s.t.Helper()
+	status, answer := s.call(method, path, body)
+	if err := json.Unmarshal([]byte(answer), into); err != nil || status >= 300 {
+		s.t.Fatalf("%s %s: %d %s", method, path, status, answer)
+	}
+}
+
+func (s *server) metric(name string) float64 {
+	s.t.Helper()
+	_, text := s.call("GET", "/metrics", "")
+	_, rest, _ := strings.Cut(text, "\n"+name+" ")
+	line, _, _ := strings.Cut(rest, "\n")
+	value, err := strconv.ParseFloat(line, 64)
+	must(s.t, err)
+	return value
+}
+
+type listedWorker struct {
+	HTTP     string
+	Draining bool
+}
+
+func (s *server) workers() (workers []listedWorker) {
+	s.t.Helper()
+	s.decode("GET", "/v1/workers", "", &workers)
+	return workers
+}
+
+func (s *server) awaitWorkers(want ...*server) {
+	s.t.Helper()
+	s.await(fmt.Sprintf("it has just the %d workers", len(want)), func() bool {
+		got := s.workers()
+		return len(got) == len(want) && !slices.ContainsFunc(want, func(w *server) bool { return !slices.Contains(got, listedWorker{HTTP: w.http}) })
+	})
+}
+
+// awaitIdle waits until the node has no query, and no file open in its spill folder.
+func (s *server) awaitIdle() {
+	s.t.Helper()
+	s.await("it has dropped its work", func() bool {
+		descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", s.Process.Pid))
+		return s.metric("weir_worker_queries") == 0 && s.metric("weir_spill_bytes") == 0 && !slices.ContainsFunc(descriptors, func(descriptor string) bool {
+			target, _ := os.Readlink(descriptor)
+			return strings.HasPrefix(target, s.spill+"/")
+		})
+	})
+	wantEmpty(s.t, s.spill)
+}
+
+func (s *server) wantPeakUnderLimit() {
+	s.t.Helper()
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.Process.Pid))
+	must(s.t, err)
+	peak, err := bytesize.Parse(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]) + "KiB")
+	must(s.t, err)
+	if limit := int64(s.metric("weir_memory_limit_bytes")); peak > limit {
+		s.t.Errorf("%q peaked at %s under a limit of %s", s.Args[1:], bytesize.Format(peak), bytesize.Format(limit))
+	}
+}
