@@ -25,7 +25,10 @@ func importerOf(t arrow.DataType) (types.Type, importer) {
 	case arrow.DecimalType:
 		return decimalImporter(t)
 	case *arrow.TimestampType:
-		convert := fixedWidth(func(n int64) (int64, bool) { return toMicros(n, t.Unit) })
+		convert := fixedWidth(func(n int64) (int64, bool) {
+			micros, fits := toMicros(n, t.Unit)
+			return micros, fits && micros >= types.MinTimestamp && micros <= types.MaxTimestamp
+		})
 		if t.TimeZone == "" {
 			return types.Timestamp, convert
 		}
@@ -84,12 +87,9 @@ func plainImporter(id arrow.Type) (types.Type, importer) {
 	case arrow.FIXED_SIZE_BINARY:
 		return types.Bytes, variableWidth((*array.FixedSizeBinary).Value)
 	case arrow.DATE32:
-		return types.Date, fixedWidth(widen[int32, int32])
+		return types.Date, fixedWidth(func(days int32) (int32, bool) { return toDate(int64(days)) })
 	case arrow.DATE64:
-		return types.Date, fixedWidth(func(millis int64) (int32, bool) {
-			days := floorDiv(millis, types.MicrosPerDay/1000)
-			return int32(days), days == int64(int32(days))
-		})
+		return types.Date, fixedWidth(func(millis int64) (int32, bool) { return toDate(floorDiv(millis, types.MicrosPerDay/1000)) })
 	case arrow.INTERVAL_MONTHS:
 		return types.Interval, fixedWidth(func(months int32) (types.Span, bool) { return types.Span{Months: months}, true })
 	case arrow.INTERVAL_DAY_TIME:
@@ -103,6 +103,10 @@ func plainImporter(id arrow.Type) (types.Type, importer) {
 	default:
 		return types.Unknown, nil
 	}
+}
+
+func toDate(days int64) (int32, bool) {
+	return int32(days), days >= types.MinDate && days <= types.MaxDate
 }
 
 func decimalImporter(from arrow.DecimalType) (types.Type, importer) {

@@ -16,7 +16,7 @@ const (
 	MicrosPerHour   = 60 * MicrosPerMinute
 )
 
-// The dates and timestamps that input and arithmetic may produce. Files may hold others.
+// The range of dates and timestamps.
 const (
 	MinDate      = -2440588   // 4714-11-24 BC
 	MaxDate      = 2145042905 // 5874897-12-31

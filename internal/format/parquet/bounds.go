@@ -50,7 +50,8 @@ func (c *column) decodeBound(raw []byte) types.Value {
 		return types.TextValue(string(formatUUIDs(make([]byte, uuidTextBytes), raw).data))
 	}
 	var slot [1]types.Int128
-	if c.convert(kernel.Bytes(slot[:]), &run{data: raw, stride: len(raw)}, frame.Range(0, 1)) != nil {
+	value := kernel.Bytes(slot[:])
+	if c.convert(value, &run{data: raw, stride: len(raw)}, frame.Range(0, 1)) != nil || c.checkRange(value, 1) != nil {
 		return types.Null
 	}
 	switch bits := slot[0].Lo; c.typ.Physical() {

@@ -145,7 +145,7 @@ func convertDecimals(dst []byte, t types.Type, src *run, picks []int32) error {
 		v, ok := bigEndian(src.value(pick))
 		switch {
 		case !ok || !v.Less(limit) || !floor.Less(v):
-			return corrupt("a value does not fit in %s", t)
+			return errTooManyDigits(t)
 		case t.Precision <= types.MaxShortPrecision:
 			short[i] = int64(v.Lo)
 		default:

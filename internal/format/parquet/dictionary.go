@@ -45,6 +45,9 @@ func (c *cursor) loadDictionary() (*frame.Dictionary, error) {
 			return nil, err
 		}
 	}
+	if err := c.column.checkRange(data, n); err != nil {
+		return nil, err
+	}
 	d.values = frame.NewDictionary(c.column.typ, data, n)
 	return d.values, nil
 }

@@ -88,9 +88,13 @@ func (c *cursor) loadValues(dst *frame.Vector, picks []int32) error {
 		return c.codes.load(dst.WriteCodes(dictionary, count(picks, b.held)), picks)
 	case picks == nil && c.column.conversion == asIs:
 		dst.Borrow(b.values.data, b.held)
-		return nil
+		return c.column.checkRange(b.values.data, b.held)
 	case picks == nil:
 		picks = frame.Range(0, b.held)
 	}
-	return c.column.convert(frame.Write[byte](dst, len(picks)), &b.values, picks)
+	values := frame.Write[byte](dst, len(picks))
+	if err := c.column.convert(values, &b.values, picks); err != nil {
+		return err
+	}
+	return c.column.checkRange(values, len(picks))
 }

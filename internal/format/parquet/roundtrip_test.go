@@ -104,7 +104,9 @@ func randomValue(random *rand.Rand, t arrow.DataType) []byte {
 		n := decimal128.New(int64(random.Uint64()), random.Uint64()).BigInt()
 		return kernel.Bytes([]decimal128.Num{decimal128.FromBigInt(n.Rem(n, decimal128.GetScaleMultiplier(int(t.Precision)).BigInt()))})
 	case *arrow.TimestampType:
-		return kernel.Bytes([]int64{int64(random.Uint64()) >> 12})
+		return kernel.Bytes([]int64{int64(random.Uint64()) >> 16})
+	case *arrow.Date32Type:
+		return kernel.Bytes([]int32{types.MinDate + random.Int32N(types.MaxDate-types.MinDate)})
 	case arrow.FixedWidthDataType:
 		return kernel.Bytes([]uint64{random.Uint64(), random.Uint64(), random.Uint64()})[:(t.BitWidth()+7)/8]
 	default:
