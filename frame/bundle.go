@@ -1,9 +1,10 @@
 package frame
 
 import (
+	"unsafe"
+
 	"github.com/weirdb/weir/internal/kernel"
 	"github.com/weirdb/weir/memory"
-	"unsafe"
 )
 
 // slack follows every buffer, so that a kernel may read or write one vector register past the end.
@@ -46,6 +47,14 @@ func (b *Bundle) Err() error { return b.err }
 func Scratch[T any](b *Bundle, n int) []T {
 	var zero T
 	return kernel.As[T](b.take(n * int(unsafe.Sizeof(zero))))
+}
+
+// Charge accounts for n bytes of the Go heap that stay in use for as long as the bundle does.
+func (b *Bundle) Charge(n int64) {
+	b.size += n
+	if b.memory != nil && b.err == nil {
+		b.err = b.memory.Grow(n)
+	}
 }
 
 func (b *Bundle) take(n int) []byte {

@@ -21,7 +21,7 @@ type View struct{ Head, Tail uint64 }
 
 var (
 	never   bool
-	escaped *byte
+	escaped *byte //nolint:unused // storing to it is what makes a slice escape
 )
 
 // MakeView returns a view of b, which is copied only if it is short.

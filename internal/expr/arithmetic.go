@@ -83,10 +83,15 @@ func prepareExact[T kernel.Signed](_ *compiler, e *Expr) routine {
 			case '-':
 				b = b.Neg()
 			}
-			sum := a.Add(b)
-			return sum, (a.Hi^sum.Hi)&(b.Hi^sum.Hi) >= 0
+			return addExact(a, b)
 		})
 	}
+}
+
+// addExact returns a + b, and whether that fits in 128 bits.
+func addExact(a, b types.Int128) (types.Int128, bool) {
+	sum := a.Add(b)
+	return sum, (a.Hi^sum.Hi)&(b.Hi^sum.Hi) >= 0
 }
 
 func combineNarrow[T kernel.Signed](c *invocation, operator byte) (bound int, ok bool) {

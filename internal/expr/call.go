@@ -55,7 +55,7 @@ func resolve(name string, args []*Expr) (best *function) {
 		cost := 0
 		for i, arg := range args {
 			if arg.Type == types.Unknown {
-				cost += literalCost(f.param(i), args)
+				cost += literalCost(arg, f.param(i), args)
 			} else {
 				cost += conversionCost(arg.Type, f.param(i))
 			}
@@ -67,10 +67,12 @@ func resolve(name string, args []*Expr) (best *function) {
 	return best
 }
 
-const impossible = 1 << 20
+// impossible is more than all the conversions of the longest list of arguments cost.
+const impossible = 1 << 40
 
 // literalCost makes an unknown literal prefer the type of another argument, then text, then double precision.
-func literalCost(param types.Type, args []*Expr) int {
+// A bare number is an interval only as a last resort, so that a date plus the parameter 3 adds days.
+func literalCost(literal *Expr, param types.Type, args []*Expr) int {
 	switch {
 	case param == anyType, slices.ContainsFunc(args, func(arg *Expr) bool { return arg.Type.Kind == param.Kind }):
 		return 0
@@ -78,6 +80,8 @@ func literalCost(param types.Type, args []*Expr) int {
 		return 1
 	case param == types.Float64:
 		return 2
+	case param == types.Interval && strings.Trim(literal.Value.Text, "+- 0123456789") == "":
+		return 4
 	default:
 		return 3
 	}

@@ -38,17 +38,20 @@ func bindUnified(name string, args []*Expr) (*Expr, error) {
 	return call(name, t, args...), err
 }
 
-// bindExtreme nests calls of two arguments, so that a long list needs no more vectors than a short one.
+// bindExtreme nests calls of two arguments, in a balanced tree, so that a long list is shallow and needs few vectors.
 func bindExtreme(name string, args []*Expr) (*Expr, error) {
 	t, err := unify(strings.ToUpper(name), args)
 	if err != nil {
 		return nil, err
 	}
-	e := args[0]
-	for _, next := range args[1:] {
-		e = simplify(call(name, t, e, next))
+	var nest func(args []*Expr) *Expr
+	nest = func(args []*Expr) *Expr {
+		if len(args) == 1 {
+			return args[0]
+		}
+		return simplify(call(name, t, nest(args[:len(args)/2]), nest(args[len(args)/2:])))
 	}
-	return e, nil
+	return nest(args), nil
 }
 
 func bindCase(_ string, args []*Expr) (_ *Expr, err error) {

@@ -7,6 +7,7 @@ import (
 	"github.com/weirdb/weir/frame"
 	"github.com/weirdb/weir/internal/sqlerr"
 	"github.com/weirdb/weir/internal/types"
+	"github.com/weirdb/weir/memory"
 )
 
 // A value computes an expression for the rows of its scope, and returns a loaded vector.
@@ -18,6 +19,16 @@ type filter func(out []int32) ([]int32, error)
 // maxPins bounds the vectors that are set aside for common subexpressions. Past it they are computed again.
 const maxPins = 32
 
+// Closures live on the Go heap. Every stepsPerPage values and filters are charged to the bundle as a page;
+// the runtime reserve covers a program that has fewer.
+const stepsPerPage = 256
+
+// A longer list of constants is not searched for equal parts, and is charged for the items that it keeps alive.
+const (
+	maxSharedSet    = 512
+	bytesPerSetItem = 128
+)
+
 // A compiler turns expressions into closures. Code runs in the order in which it is compiled,
 // so buffers are handed out as from a stack: an expression needs them for its depth, not its size.
 type compiler struct {
@@ -26,8 +37,9 @@ type compiler struct {
 	scope  *scope
 	err    error
 
-	uses map[*Expr]int
-	pins int
+	uses  map[*Expr]int
+	pins  int
+	steps int
 
 	held, free         []*frame.Vector
 	heldRows, freeRows [][]int32
@@ -58,7 +70,14 @@ func (c *compiler) share(exprs ...*Expr) []*Expr {
 	known, ids := map[identity]*Expr{}, map[*Expr]uint32{}
 	var intern func(e *Expr) *Expr
 	intern = func(e *Expr) *Expr {
-		e = lowerIn(e).mapArgs(intern)
+		if e = lowerIn(e); e.Is(inSet) && len(e.Args) > maxSharedSet {
+			c.bundle.Charge(int64(len(e.Args)) * bytesPerSetItem)
+			e = call(inSet, e.Type, slices.Concat([]*Expr{intern(e.Args[0])}, e.Args[1:])...)
+			c.uses[e.Args[0]]++
+			ids[e] = uint32(len(ids))
+			return e
+		}
+		e = e.mapArgs(intern)
 		var args []byte
 		for _, arg := range e.Args {
 			args = binary.LittleEndian.AppendUint32(args, ids[arg])
@@ -133,8 +152,15 @@ func (c *compiler) release(m mark) {
 	c.freeRows, c.heldRows = append(c.freeRows, c.heldRows[m.rows:]...), c.heldRows[:m.rows]
 }
 
+func (c *compiler) countStep() {
+	if c.steps++; c.steps%stepsPerPage == 0 {
+		c.bundle.Charge(memory.PageSize)
+	}
+}
+
 // value compiles e. Its result stays until the caller releases it.
 func (c *compiler) value(e *Expr) value {
+	c.countStep()
 	s := c.scope
 	if result := s.shared[e]; result != nil {
 		return func() (*frame.Vector, error) { return *result, nil }

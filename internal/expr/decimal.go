@@ -18,10 +18,10 @@ const (
 func init() {
 	one, two, withDigits := signature{anyDecimal}, signature{anyDecimal, anyDecimal}, signature{anyDecimal, types.Int64}
 	register(
-		function{name: "+ -", params: two, result: anyDecimal, bind: bindSum, canFail: fillsPrecision, prepare: prepareExact[int64]},
+		function{name: "+ -", params: two, result: anyDecimal, bind: bindSum, canFail: fillsPrecision, prepare: prepareSum},
 		function{name: "*", params: two, result: anyDecimal, bind: bindProduct, canFail: fillsPrecision, prepare: prepareExact[int64]},
 		function{name: "/", params: two, result: types.Float64, canFail: divisorCanFail, run: divideDecimals},
-		function{name: "% mod", params: two, result: anyDecimal, bind: bindSum, canFail: divisorCanFail, run: decimalRemainder},
+		function{name: "% mod", params: two, result: anyDecimal, bind: bindAligned, canFail: divisorCanFail, run: decimalRemainder},
 		function{name: "+", params: one, result: anyDecimal, bind: bindIdentity},
 		function{name: "-", params: one, result: anyDecimal, bind: bindLikeFirst, run: negateExact},
 		function{name: "abs @", params: one, result: anyDecimal, bind: bindLikeFirst, run: absExact},
@@ -35,14 +35,54 @@ func init() {
 
 func fillsPrecision(e *Expr) bool { return e.Type.Precision == types.MaxPrecision }
 
-// bindSum brings both sides to the larger scale.
-func bindSum(name string, args []*Expr) (*Expr, error) {
-	a, b := args[0].Type, args[1].Type
-	scale := int(max(a.Scale, b.Scale))
+// sumType returns the type of a sum, and whether it holds every value of both sides.
+func sumType(a, b types.Type) (t types.Type, holdsBoth bool) {
+	whole, scale := max(wholeDigits(a), wholeDigits(b)), int(max(a.Scale, b.Scale))
+	return cappedDecimal(whole+1, scale), whole+scale <= types.MaxPrecision
+}
+
+// bindAligned brings both sides to the larger scale.
+func bindAligned(name string, args []*Expr) (*Expr, error) {
+	t, _ := sumType(args[0].Type, args[1].Type)
 	for i, arg := range args {
-		args[i] = convert(arg, cappedDecimal(wholeDigits(arg.Type), scale))
+		args[i] = convert(arg, cappedDecimal(wholeDigits(arg.Type), int(t.Scale)))
 	}
-	return call(name, cappedDecimal(max(wholeDigits(a), wholeDigits(b))+1, scale), args...), nil
+	return call(name, t, args...), nil
+}
+
+// bindSum leaves the scales apart where aligning them could overflow, since the result may still fit.
+func bindSum(name string, args []*Expr) (*Expr, error) {
+	if t, holdsBoth := sumType(args[0].Type, args[1].Type); !holdsBoth {
+		return call(name, t, args...), nil
+	}
+	return bindAligned(name, args)
+}
+
+func prepareSum(c *compiler, e *Expr) routine {
+	shift := int(e.Args[1].Type.Scale) - int(e.Args[0].Type.Scale)
+	if shift == 0 {
+		return prepareExact[int64](c, e)
+	}
+	subtract, unit := e.Is("-"), types.Pow10(max(shift, -shift))
+	return func(c *invocation) error {
+		return eachExact(c, func(i int) (types.Int128, bool) {
+			coarse, fine := c.exact(0, i), c.exact(1, i)
+			if subtract {
+				fine = fine.Neg()
+			}
+			if shift < 0 {
+				coarse, fine = fine, coarse
+			}
+			if !coarse.IsInt64() || !unit.IsInt64() {
+				var carried types.Int128
+				carried, fine = fine.QuoRem(unit)
+				coarse = coarse.Add(carried)
+			}
+			scaled, fits := coarse.Mul(unit)
+			sum, exact := addExact(scaled, fine)
+			return sum, fits && exact
+		})
+	}
 }
 
 func bindProduct(name string, args []*Expr) (*Expr, error) {

@@ -126,7 +126,8 @@ func TestLongExpressionsTakeFewBuffers(t *testing.T) {
 	}
 	exprs := []*Expr{fn(In, list...), fn(Case, append(arms, str("none"))...), sum}
 	measuring := frame.MeasuringBundle(frame.MaxRows)
-	if must(Compile(measuring, exprs)); measuring.Size() > 1<<20 {
+	// Most of it is the charge for closures: a vector for each item would take 24 MiB.
+	if must(Compile(measuring, exprs)); measuring.Size() < 2<<20 || measuring.Size() > 4<<20 {
 		t.Errorf("the program needs %d bytes", measuring.Size())
 	}
 	out := must(must(Compile(frame.NewBundle(nil, frame.MaxRows), exprs)).Eval(&frame.Frame{Len: 2000, Columns: []*frame.Vector{counting(2000)}}))
