@@ -122,3 +122,16 @@ func TestTheTourSpillsAndStaysUnderItsLimit(t *testing.T) {
 		t.Errorf("the tour printed\n%s", output)
 	}
 }
+
+func TestALongStatementIsRefusedInsideTheLimit(t *testing.T) {
+	// It comes from a file because a child's peak RSS starts from its parent's.
+	path := filepath.Join(t.TempDir(), "long.sql")
+	script, err := os.Create(path)
+	must(t, err)
+	for i := range 300_000 {
+		_, err := fmt.Fprintf(script, "Column_%042d,", i)
+		must(t, err)
+	}
+	must(t, script.Close())
+	weir(t, "sql", "--memory=64MiB", "-f", path).end(1).complains("raise --memory").peaksUnder("64MiB")
+}

@@ -28,7 +28,7 @@ const (
 func Bind(ctx context.Context, parsed *Parsed, env *Env) (_ Statement, err error) {
 	b := &binder{
 		ctx: ctx, env: env, tree: &plan.Tree{Interrupted: func() error { return context.Cause(ctx) }},
-		source: parsed.Checked, params: env.Params,
+		source: parsed, params: env.Params,
 		files: map[string]*catalog.Table{}, parsedViews: map[*View]*Parsed{}, reserved: freeExpansion,
 	}
 	defer catch(func(e *sqlerr.Error) { err = e })
@@ -41,7 +41,7 @@ type binder struct {
 	env  *Env
 	tree *plan.Tree
 	// source and params belong to the statement or the view that is being bound.
-	source *Checked
+	source *Parsed
 	params map[string]Param
 	// views lists the views that are being bound, outermost first.
 	views       []string

@@ -73,6 +73,7 @@ func (q *block) condition(n *pg.Node, construct string, truthOnly bool) *expr.Ex
 
 // exprFor binds an expression. With truthOnly it may give false in place of NULL.
 func (q *block) exprFor(n *pg.Node, truthOnly bool) *expr.Expr {
+	q.expand(0, -1)
 	firstUse := len(q.uses)
 	e := q.syntax(n, truthOnly)
 	if q.grouping != nil {
@@ -132,7 +133,6 @@ func (q *block) columnRef(ref *pg.ColumnRef) *expr.Expr {
 	refuse(name == "", "* inside an expression", ref.Location)
 	c, s := q.lookUp(q.scope, qualifier, name, ref.Location)
 	c.checkReadable(ref.Location)
-	q.expand(0, ref.Location)
 	return q.useColumn(c, s.block, ref.Location)
 }
 
@@ -249,6 +249,10 @@ func (q *block) function(f *pg.FuncCall) *expr.Expr {
 	if t, ok := clockFunctions[name]; ok && len(f.Args) == 0 {
 		checkPlainCall(name, f)
 		return q.now(t)
+	}
+	if t, ok := typeNames[name]; ok && len(f.Args) == 1 && t != plainNumeric {
+		checkPlainCall(name, f)
+		return cast(q.expr(f.Args[0]), t, f.Location)
 	}
 	if name == seriesName {
 		checkPlainCall(name, f)

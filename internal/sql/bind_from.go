@@ -176,6 +176,9 @@ func (b *binder) tableFunction(item *pg.RangeFunction, lateral *scope) (relation
 		}
 		return r, name
 	}
+	if len(f.Args) > 1 {
+		refuse(true, "an option or a second path for read_parquet", location(f.Args[1]))
+	}
 	args := b.constants(f.Args, name, lateral)
 	if len(args) != 1 || args[0].Type != types.Text && args[0].Type != types.Unknown {
 		failf(at, sqlerr.UndefinedFunction, "read_parquet takes one argument: a path or a pattern, as text")

@@ -19,6 +19,7 @@ func (q *block) operation(e *pg.A_Expr) *expr.Expr {
 		if e.Lexpr == nil {
 			return call(op, at, q.expr(e.Rexpr))
 		}
+		refuse(len(e.Lexpr.GetRowExpr().GetArgs()) > 1 && e.Rexpr.GetSubLink() != nil, "comparing a row with a subquery, other than by IN, ANY or ALL,", at)
 		return q.operator(op, q.row(e.Lexpr), q.row(e.Rexpr), at)
 	case pg.A_Expr_Kind_AEXPR_DISTINCT, pg.A_Expr_Kind_AEXPR_NOT_DISTINCT:
 		return negatedIf(e.Kind == pg.A_Expr_Kind_AEXPR_DISTINCT, q.operator(expr.NotDistinct, q.row(e.Lexpr), q.row(e.Rexpr), at))
@@ -98,6 +99,7 @@ func (q *block) quantified(op string, all bool, subject *pg.Node, list []*pg.Nod
 	for i, e := range left {
 		left[i] = q.repeated(e, len(list), at)
 	}
+	q.expand(len(list)*len(left), at)
 	terms := make([]*expr.Expr, len(list))
 	for i, n := range list {
 		terms[i] = condition(q.operator(op, left, q.row(n), at), "ANY or ALL", at)

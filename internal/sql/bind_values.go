@@ -31,6 +31,7 @@ func (b *binder) values(lists []*pg.Node, outer *scope) relation {
 	var run *plan.Values
 	for i, row := range rows {
 		if slices.ContainsFunc(row, func(e *expr.Expr) bool { return e.Kind != expr.KindConst }) {
+			b.expand(len(row), -1)
 			run, branches = nil, append(branches, shape.as(b.tree.Materialize(apply(plan.OneRow(), steps[i]), row, shape.names())))
 			continue
 		}

@@ -36,7 +36,7 @@ func (b *binder) createView(s *pg.ViewStmt) Statement {
 		}
 		seen[c.name] = true
 	}
-	return &CreateView{Name: name, View: &View{definition: b.source, params: maps.Clone(b.params)}}
+	return &CreateView{Name: name, View: &View{definition: b.source.checked, params: maps.Clone(b.params)}}
 }
 
 func (b *binder) viewQuery(s *pg.ViewStmt) relation {
@@ -51,14 +51,14 @@ func (b *binder) view(name string, view *View, at int32) relation {
 	if len(b.views) >= maxViewDepth {
 		failf(at, sqlerr.TooComplex, "views are nested more than %d deep", maxViewDepth)
 	}
-	b.expand(view.definition.tokens+len(view.definition.text)*bytesPerTextByte/bytesPerToken, at)
+	b.expand(int(view.definition.ownCost()/bytesPerToken), at)
 	if b.parsedViews[view] == nil {
 		parsed, err := Parse(view.definition)
 		check(err, at)
 		b.parsedViews[view] = parsed
 	}
 	source, params, depth := b.source, b.params, len(b.views)
-	b.source, b.params, b.views = view.definition, view.params, append(b.views, name)
+	b.source, b.params, b.views = b.parsedViews[view], view.params, append(b.views, name)
 	defer catch(func(err *sqlerr.Error) {
 		placed := *err
 		if placed.Position = 0; len(b.views) == depth+1 {

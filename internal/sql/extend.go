@@ -10,28 +10,40 @@ type extensions struct {
 	paths map[int]string
 	// copyTarget is the parameter after COPY ... TO, if there is one.
 	copyTarget *token
+	// unquoted holds the words that were written without quotes, folded to lower case.
+	unquoted map[string]bool
 }
 
-// extender overwrites each extension with PostgreSQL syntax of the same length, so that positions hold.
+// extender replaces each extension with PostgreSQL syntax of the same length, so that positions hold.
 type extender struct {
-	text  []byte
-	found extensions
+	source string
+	// rewritten stands for as many bytes at the start of source.
+	rewritten strings.Builder
+	found     extensions
 	// clauses has, for each open bracket, the keyword that began the current clause.
 	clauses []string
 	// fromStart is where the last FROM clause began; the word has other uses.
 	fromStart int
 }
 
-func newExtender(text string) *extender {
-	return &extender{
-		text:    []byte(text),
-		found:   extensions{params: map[int]string{}, paths: map[int]string{}},
+// standardize returns text in PostgreSQL's own syntax, and what that leaves out.
+func standardize(text string) (string, extensions) {
+	e := &extender{
+		source:  text,
+		found:   extensions{params: map[int]string{}, paths: map[int]string{}, unquoted: map[string]bool{}},
 		clauses: []string{""},
 	}
+	for previous, t := range tokensOf(text) {
+		e.add(previous, t)
+	}
+	return e.rewritten.String() + text[e.rewritten.Len():], e.found
 }
 
 func (e *extender) add(previous, t token) {
 	clause := e.clauses[len(e.clauses)-1]
+	if t.kind == tokenWord {
+		e.found.unquoted[foldName(t.text)] = true
+	}
 	if t.kind == tokenWord && previous.syntax == ":" && previous.start+1 == t.start && clause != "[" {
 		t = token{kind: tokenParam, start: previous.start, text: ":" + t.text}
 	}
@@ -55,7 +67,8 @@ func isPlainString(t token) bool {
 }
 
 func (e *extender) overwrite(t token, standIn string) {
-	copy(e.text[t.start:], standIn+strings.Repeat(" ", len(t.text)-len(standIn)))
+	e.rewritten.WriteString(e.source[e.rewritten.Len():t.start])
+	e.rewritten.WriteString(standIn + strings.Repeat(" ", len(t.text)-len(standIn)))
 }
 
 func (e *extender) trackClause(previous, t token) {

@@ -1,7 +1,6 @@
 package sql
 
 import (
-	"bufio"
 	"strings"
 	"unicode/utf8"
 
@@ -21,8 +20,10 @@ const (
 // What parsing and planning take at their peak.
 const (
 	bytesPerStatement = 64 << 10
-	bytesPerToken     = 600
-	bytesPerTextByte  = 8
+	bytesPerToken     = 700
+	// bytesPerItem is for a literal or an opening bracket in a list, whose commas and closing brackets are free.
+	bytesPerItem     = 400
+	bytesPerTextByte = 8
 )
 
 var errTooLong = sqlerr.New(sqlerr.LimitExceeded, "statement is too long: the limit is %d MiB and %d tokens",
@@ -30,52 +31,30 @@ var errTooLong = sqlerr.New(sqlerr.LimitExceeded, "statement is too long: the li
 
 // Checked is a statement that is safe to parse.
 type Checked struct {
-	// text has weir's extensions replaced by PostgreSQL syntax of the same length.
-	text   string
-	tokens int
-	// unquoted holds the words that were written without quotes, folded to lower case.
-	unquoted map[string]bool
-	extensions
+	text      string
+	tokenCost int64
 }
 
 // Cost estimates the bytes that parsing, binding and planning will take, without the views that are read.
-func (c *Checked) Cost() int64 {
-	return bytesPerStatement + int64(c.tokens)*bytesPerToken + int64(len(c.text))*bytesPerTextByte
-}
+func (c *Checked) Cost() int64 { return bytesPerStatement + c.ownCost() }
+
+func (c *Checked) ownCost() int64 { return c.tokenCost + int64(len(c.text))*bytesPerTextByte }
 
 // Check refuses a statement that is too long or too deeply nested, in time linear in its length.
+// It keeps nothing that grows with the text, since the pool is charged only afterwards.
 func Check(text string) (*Checked, error) {
 	if err := checkBytes(text); err != nil {
 		return nil, err
 	}
-	l := lexer{in: bufio.NewReader(strings.NewReader(text)), text: make([]byte, 0, len(text))}
-	checked := &Checked{unquoted: map[string]bool{}}
-	nest := nesting{levels: []level{{}}}
-	extend := newExtender(text)
-	var previous token
-	for kind, start := l.next(); kind != tokenEnd; kind, start = l.next() {
-		if kind == tokenSpace {
-			continue
-		}
-		if checked.tokens++; checked.tokens > maxTokens {
+	checked, nest, tokens := &Checked{text: text}, nesting{levels: []level{{}}}, 0
+	for _, t := range tokensOf(text) {
+		if tokens++; tokens > maxTokens {
 			return nil, errTooLong
 		}
-		t := token{kind: kind, start: start, text: text[start:len(l.text)]}
-		switch kind {
-		case tokenSymbol:
-			t.syntax = t.text
-		case tokenWord:
-			word := foldName(t.text)
-			checked.unquoted[word] = true
-			if previous.syntax != "." && (previous.syntax != "as" || word == "select") {
-				t.syntax = word
-			}
-		}
+		checked.tokenCost += nest.top().costOf(t)
 		if nest.add(t); nest.tooDeep {
-			return nil, errTooDeep.At(start)
+			return nil, errTooDeep.At(t.start)
 		}
-		extend.add(previous, t)
-		previous = t
 	}
 	for len(nest.levels) > 1 {
 		nest.pop()
@@ -83,7 +62,6 @@ func Check(text string) (*Checked, error) {
 	if nest.tooDeep {
 		return nil, errTooDeep
 	}
-	checked.text, checked.extensions = string(extend.text), extend.found
 	return checked, nil
 }
 
@@ -103,18 +81,11 @@ func checkBytes(text string) error {
 	return nil
 }
 
-type token struct {
-	kind  tokenKind
-	start int
-	text  string
-	// syntax is a symbol, or a word in lower case where it may be a keyword; otherwise it is empty.
-	syntax string
-}
-
 // level is one open bracket or CASE. A term is what lies between two separators, such as commas,
 // which the grammar gathers in a flat list. Any token of a term may add a level to its tree.
 type level struct {
 	isCase  bool
+	selects bool // a SELECT has begun, so a term may become a column
 	between bool // the next AND belongs to a BETWEEN
 	chain   int  // joins and set operations, which nest across terms
 	tokens  int  // in this term
@@ -123,6 +94,19 @@ type level struct {
 }
 
 func (l *level) depth() int { return l.chain + max(l.deepest, l.tokens+l.inner) }
+
+func (l *level) costOf(t token) int64 {
+	switch {
+	case l.selects:
+		return bytesPerToken
+	case t.syntax == "," || t.syntax == ")":
+		return 0
+	case t.syntax == "(" || t.kind == tokenLiteral:
+		return bytesPerItem
+	default:
+		return bytesPerToken
+	}
+}
 
 func (l *level) endTerm() {
 	l.deepest, l.tokens, l.inner = max(l.deepest, l.tokens+l.inner), 0, 0
@@ -168,6 +152,9 @@ func (n *nesting) add(t token) {
 		n.popCases()
 		n.top().chain++
 		n.top().endTerm()
+	case "select", "values":
+		top.selects = t.syntax == "select"
+		top.tokens++
 	case "between":
 		top.between = true
 		top.tokens++

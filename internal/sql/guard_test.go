@@ -10,6 +10,7 @@ import (
 
 	"github.com/weirdb/weir/internal/sql"
 	"github.com/weirdb/weir/internal/sqlerr"
+	"github.com/weirdb/weir/memory"
 )
 
 // numbered joins n copies of a text in which # stands for the copy's number, from 1, and @ for the one before.
@@ -85,6 +86,7 @@ func TestWhatCheckAllowsIsSafe(t *testing.T) {
 func largeStatements() map[string]string {
 	return map[string]string{
 		"in list":   "SELECT a FROM t WHERE a IN (" + numbered(50_000, "#", ",") + ")",
+		"greatest":  "SELECT greatest(" + numbered(20_000, "a + #", ",") + ") FROM t",
 		"values":    "VALUES " + numbered(10_000, "(#, 'row #', #.5)", ","),
 		"or":        "SELECT a FROM t WHERE " + numbered(2000, "(a = # AND b = '#')", " OR "),
 		"and":       "SELECT a FROM t WHERE " + numbered(2000, "a <> #", " AND "),
@@ -105,6 +107,22 @@ func TestLargeStatementsArePlanned(t *testing.T) {
 		if _, err := physical(t.Context(), newEnv(), text); err != nil {
 			t.Errorf("%s: %v", name, err)
 		}
+	}
+}
+
+func TestAListMayFillTheStatement(t *testing.T) {
+	if _, err := physical(t.Context(), newEnv(), "SELECT 1 IN ("+numbered(250_000, "#", ",")+")"); err != nil {
+		t.Errorf("%.100v", err)
+	}
+}
+
+func TestValuesOf100000RowsFitIn256MiB(t *testing.T) {
+	checked, err := sql.Check("VALUES " + numbered(100_000, "(#, 'row #', #.5)", ","))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if pool := memory.PoolSize(256 << 20); checked.Cost() > pool {
+		t.Errorf("they cost %d bytes of a pool of %d", checked.Cost(), pool)
 	}
 }
 

@@ -1,10 +1,7 @@
 package sql
 
 import (
-	"bufio"
-	"bytes"
-	"errors"
-	"io"
+	"iter"
 	"strings"
 )
 
@@ -24,35 +21,27 @@ const (
 // further than the token that it returns can reach, so a statement ends without waiting for more input.
 // A token that the input cuts short is returned as it is, for the parser to report.
 type lexer struct {
-	in *bufio.Reader
-	// text is all that was consumed. It stops growing just past MaxStatementBytes, with err set.
-	text []byte
-	err  error
+	// text is the input so far, of which the first at bytes are consumed.
+	text string
+	at   int
+	// more, if set, extends text and reports whether it could.
+	more func() bool
 	// escapes says that the last token was an E'' string, which a string on a later line continues.
 	escapes bool
 }
 
 // peek returns the next byte, or -1 at the end of the input.
 func (l *lexer) peek() int {
-	if l.err == nil && len(l.text) > MaxStatementBytes {
-		l.err = errTooLong
-	}
-	if l.err != nil {
+	if l.at == len(l.text) && (l.more == nil || !l.more()) {
 		return -1
 	}
-	next, err := l.in.Peek(1)
-	if err != nil {
-		l.err = err
-		return -1
-	}
-	return int(next[0])
+	return int(l.text[l.at])
 }
 
 func (l *lexer) take() int {
 	c := l.peek()
 	if c >= 0 {
-		l.text = append(l.text, byte(c))
-		_, _ = l.in.Discard(1) // the byte is buffered
+		l.at++
 	}
 	return c
 }
@@ -65,23 +54,15 @@ func (l *lexer) takeWhile(in func(int) bool) {
 	}
 }
 
-// failure returns why the input ended, unless it simply did.
-func (l *lexer) failure() error {
-	if errors.Is(l.err, io.EOF) {
-		return nil
-	}
-	return l.err
-}
-
 func isDigit(c int) bool    { return c >= '0' && c <= '9' }
 func isLetter(c int) bool   { return c|0x20 >= 'a' && c|0x20 <= 'z' || c == '_' || c >= 0x80 }
 func isTagPart(c int) bool  { return isLetter(c) || isDigit(c) }
 func isWordPart(c int) bool { return isTagPart(c) || c == '$' }
 func isSpace(c int) bool    { return c == ' ' || c >= '\t' && c <= '\r' }
 
-// next consumes one token, which is then l.text[start:].
+// next consumes one token, which is then l.text[start:l.at].
 func (l *lexer) next() (kind tokenKind, start int) {
-	start = len(l.text)
+	start = l.at
 	c := l.take()
 	if l.skipSpace(c) {
 		return tokenSpace, start
@@ -154,18 +135,51 @@ func (l *lexer) afterDollar(start int) tokenKind {
 	}
 	l.takeWhile(isTagPart)
 	if !l.accept('$') {
-		if len(l.text) == start+1 {
+		if l.at == start+1 {
 			return tokenSymbol
 		}
 		return tokenParam
 	}
-	body := len(l.text)
+	body := l.at
 	for c := l.take(); c >= 0; c = l.take() {
-		if c == '$' && bytes.HasSuffix(l.text[body:], l.text[start:body]) {
+		if c == '$' && strings.HasSuffix(l.text[body:l.at], l.text[start:body]) {
 			break
 		}
 	}
 	return tokenLiteral
+}
+
+type token struct {
+	kind  tokenKind
+	start int
+	text  string
+	// syntax is a symbol, or a word in lower case where it may be a keyword; otherwise it is empty.
+	syntax string
+}
+
+// tokensOf gives each token of text but the spaces, after the one before it.
+func tokensOf(text string) iter.Seq2[token, token] {
+	return func(yield func(previous, t token) bool) {
+		l := lexer{text: text}
+		var previous token
+		for kind, start := l.next(); kind != tokenEnd; kind, start = l.next() {
+			t := token{kind: kind, start: start, text: text[start:l.at]}
+			switch kind {
+			case tokenSpace:
+				continue
+			case tokenSymbol:
+				t.syntax = t.text
+			case tokenWord:
+				if word := foldName(t.text); previous.syntax != "." && (previous.syntax != "as" || word == "select") {
+					t.syntax = word
+				}
+			}
+			if !yield(previous, t) {
+				return
+			}
+			previous = t
+		}
+	}
 }
 
 // foldName lowers a word as PostgreSQL does: its ASCII letters only.

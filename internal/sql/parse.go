@@ -16,15 +16,17 @@ import (
 
 // Parsed is the syntax tree of one statement. It can be bound any number of times.
 type Parsed struct {
-	*Checked
+	checked *Checked
+	extensions
 	root *pg.Node
 }
 
 // Parse parses exactly one statement, which may end in a semicolon.
 func Parse(checked *Checked) (*Parsed, error) {
-	result, err := pg.Parse(checked.text)
+	text, found := standardize(checked.text)
+	result, err := pg.Parse(text)
 	if syntax, ok := errors.AsType[*parser.Error](err); ok {
-		return nil, sqlerr.New(sqlerr.Syntax, "%s", syntax.Message).At(byteOffset(checked.text, syntax.Cursorpos))
+		return nil, sqlerr.New(sqlerr.Syntax, "%s", syntax.Message).At(byteOffset(text, syntax.Cursorpos))
 	}
 	switch {
 	case err != nil:
@@ -35,7 +37,7 @@ func Parse(checked *Checked) (*Parsed, error) {
 		return nil, sqlerr.New(sqlerr.Syntax, "expected one statement, found %d", len(result.Stmts)).
 			At(int(result.Stmts[1].StmtLocation))
 	}
-	return &Parsed{Checked: checked, root: result.Stmts[0].Stmt}, nil
+	return &Parsed{checked: checked, extensions: found, root: result.Stmts[0].Stmt}, nil
 }
 
 // byteOffset converts a position that counts characters from 1. Position 0 is none.
