@@ -132,7 +132,7 @@ func (l *link) lost(reason error) error {
 	if errors.Is(reason, io.EOF) {
 		reason = errors.New("the stream ended early")
 	}
-	return fmt.Errorf("%w with %s: %v", ErrLost, l.peer, reason)
+	return fmt.Errorf("%w with %s: %s", ErrLost, l.peer, reason.Error()) // a cancel within is not the caller's
 }
 
 // broken fails the link as lost, and returns the first reason for its end.

@@ -100,7 +100,7 @@ func TestASlowConsumerHoldsItsProducerAtTheWindowAndIsNotLost(t *testing.T) {
 			return nil
 		})
 		wantErrorOfQuery(t, err)
-		await(t, "the producer's end", ended)
+		_ = await(t, "the producer's end", ended)
 	})
 }
 
@@ -143,7 +143,7 @@ func TestBothEndsOfAPullStopOnAFaultOrACancel(t *testing.T) {
 			} else if !errors.Is(err, context.Canceled) || errors.Is(err, remote.ErrLost) {
 				t.Errorf("a cancelled pull gave %v", err)
 			}
-			await(t, "the producer's end after a "+fault, ended)
+			_ = await(t, "the producer's end after a "+fault, ended)
 			cancel()
 		}
 	})
@@ -181,7 +181,7 @@ func TestADamagedBlockNeverReachesTake(t *testing.T) {
 		defer network.Listen("worker", func(ctx context.Context, conn transport.Conn) error {
 			return handler(ctx, &flippingConn{conn, flipAt})
 		})()
-		_, err := quick.NewNetwork(network.Dialer("caller")).Pull(t.Context(), "worker", protocol.Pull{Window: 1 << 10}, owner, func(p remote.Parcel) error {
+		_, err := quick.NewNetwork(network.Dialer("caller")).Pull(t.Context(), "worker", protocol.Pull{Window: 1 << 10}, owner, func(remote.Parcel) error {
 			t.Fatalf("took a block with byte %d damaged", flipAt)
 			return nil
 		})
