@@ -116,6 +116,21 @@ func TestTheLifeOfAQuery(t *testing.T) {
 	}
 }
 
+func TestAQueryIsQueuedUntilItHasASlot(t *testing.T) {
+	n := start(t)
+	body := `{"sql": "` + endless + `", "settings": {"max_running_queries": 1}}`
+	statusOf := func(path string) statusJSON { return decode[statusJSON](n.call("GET "+path, "")) }
+	first := n.submit(body)
+	eventually(t, "the first runs", func() bool { return statusOf(first).State == running })
+	second := n.submit(body)
+	eventually(t, "the second waits", func() bool { return statusOf(second).WaitingFor != "" })
+	if state := statusOf(second).State; state != queued {
+		t.Errorf("the second is %s", state)
+	}
+	n.call("DELETE "+first, "")
+	eventually(t, "the second runs", func() bool { s := statusOf(second); return s.State == running && len(s.Stages) > 0 })
+}
+
 func TestAStatusAddsUpItsStatements(t *testing.T) {
 	n := start(t)
 	q := newQuery("q", "", func(error) {})
