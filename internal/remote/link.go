@@ -118,7 +118,9 @@ func (l *link) recv() (k kind, header, body []byte, err error) {
 		l.listening.Add(1)
 		header, body, err = l.conn.Recv()
 		l.listening.Add(1)
-		if err != nil || l.ctx.Err() != nil {
+		if l.ctx.Err() != nil {
+			return 0, nil, nil, context.Cause(l.ctx)
+		} else if err != nil {
 			return 0, nil, nil, l.broken(err)
 		} else if len(header) == 0 {
 			return 0, nil, nil, l.broken(errors.New("a message has no header"))
