@@ -18,7 +18,7 @@ const (
 	fixedReserve = 56 << 20
 	reserveShare = 32
 	// outsideHeap is the part of the reserve that the Go runtime does not count.
-	outsideHeap = 32 << 20
+	outsideHeap = 40 << 20
 )
 
 // PoolSize returns the pool that a process limit leaves, which may be zero.
