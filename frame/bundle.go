@@ -23,6 +23,7 @@ type Bundle struct {
 	spare     []byte
 	spareSize int
 	size      int64
+	uncharged int64
 	standIn   []byte
 	err       error
 }
@@ -50,10 +51,13 @@ func Scratch[T any](b *Bundle, n int) []T {
 }
 
 // Charge accounts for n bytes of the Go heap that stay in use for as long as the bundle does.
+// The pool is charged in whole pages; the runtime reserve covers the rest.
 func (b *Bundle) Charge(n int64) {
-	b.size += n
-	if b.memory != nil && b.err == nil {
-		b.err = b.memory.Grow(n)
+	b.uncharged += n
+	due := b.uncharged / memory.PageSize * memory.PageSize
+	b.uncharged, b.size = b.uncharged-due, b.size+due
+	if due > 0 && b.memory != nil && b.err == nil {
+		b.err = b.memory.Grow(due)
 	}
 }
 

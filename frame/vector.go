@@ -1,6 +1,8 @@
 package frame
 
 import (
+	"unsafe"
+
 	"sync/atomic"
 
 	"github.com/weirdb/weir/internal/invariants"
@@ -59,6 +61,7 @@ type Vector struct {
 
 // NewVector takes a vector's buffers from the bundle.
 func NewVector(b *Bundle, t types.Type) *Vector {
+	b.Charge(int64(unsafe.Sizeof(Vector{})))
 	compactWidth := 4
 	if t.Physical() == types.PhysInt128 {
 		compactWidth = 8

@@ -7,7 +7,6 @@ import (
 	"github.com/weirdb/weir/frame"
 	"github.com/weirdb/weir/internal/sqlerr"
 	"github.com/weirdb/weir/internal/types"
-	"github.com/weirdb/weir/memory"
 )
 
 // A value computes an expression for the rows of its scope, and returns a loaded vector.
@@ -19,9 +18,8 @@ type filter func(out []int32) ([]int32, error)
 // maxPins bounds the vectors that are set aside for common subexpressions. Past it they are computed again.
 const maxPins = 32
 
-// Closures live on the Go heap. Every stepsPerPage values and filters are charged to the bundle as a page;
-// the runtime reserve covers a program that has fewer.
-const stepsPerPage = 256
+// bytesPerStep is what the closures of one value or filter take on the Go heap.
+const bytesPerStep = 256
 
 // A longer list of constants is not searched for equal parts, and is charged for the items that it keeps alive.
 const (
@@ -37,9 +35,8 @@ type compiler struct {
 	scope  *scope
 	err    error
 
-	uses  map[*Expr]int
-	pins  int
-	steps int
+	uses map[*Expr]int
+	pins int
 
 	held, free         []*frame.Vector
 	heldRows, freeRows [][]int32
@@ -152,15 +149,9 @@ func (c *compiler) release(m mark) {
 	c.freeRows, c.heldRows = append(c.freeRows, c.heldRows[m.rows:]...), c.heldRows[:m.rows]
 }
 
-func (c *compiler) countStep() {
-	if c.steps++; c.steps%stepsPerPage == 0 {
-		c.bundle.Charge(memory.PageSize)
-	}
-}
-
 // value compiles e. Its result stays until the caller releases it.
 func (c *compiler) value(e *Expr) value {
-	c.countStep()
+	c.bundle.Charge(bytesPerStep)
 	s := c.scope
 	if result := s.shared[e]; result != nil {
 		return func() (*frame.Vector, error) { return *result, nil }

@@ -10,7 +10,7 @@ import (
 
 // filter compiles the search for the rows in which e is want.
 func (c *compiler) filter(e *Expr, want bool) filter {
-	c.countStep()
+	c.bundle.Charge(bytesPerStep)
 	defer c.release(c.mark())
 	if e.Is(And) {
 		e = mergeRanges(e)
