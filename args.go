@@ -49,6 +49,9 @@ func paramOf(arg any) (sql.Param, error) {
 		span := types.Span{Months: v.Months, Days: v.Days, Micros: v.Nanoseconds / 1000}
 		return sql.Param{Value: types.SpanValue(span), Type: types.Interval}, nil
 	case arrow.Date32:
+		if v < types.MinDate || v > types.MaxDate {
+			return sql.Param{}, fmt.Errorf("a date %d days from 1970 is out of range", v)
+		}
 		return sql.Param{Value: types.IntValue(int64(v)), Type: types.Date}, nil
 	case driver.Valuer:
 	default:

@@ -118,8 +118,8 @@ func (e *Engine) exec(ctx context.Context, statement string, params map[string]s
 }
 
 // Register reads all of records into a table, which takes the place of any registered under that name.
-// The rows are copied, and go to disk when memory is short. The name is taken as it stands, so SQL must quote
-// one with capitals. Register does not release records, and cannot be cancelled while their Next blocks.
+// The rows are copied, and go to disk when memory is short. The name is taken as it stands, capitals and all.
+// Register does not release records, and cannot be cancelled while their Next blocks.
 func (e *Engine) Register(ctx context.Context, name string, records array.RecordReader) error {
 	return export(e.engine.Session.Register(ctx, name, records))
 }

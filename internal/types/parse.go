@@ -19,6 +19,9 @@ func Parse(t Type, text string) (Value, error) {
 	case KindInt16, KindInt32, KindInt64:
 		return parseInteger(t, trimmed)
 	case KindFloat32, KindFloat64:
+		if _, unsigned := cutSign(trimmed); strings.EqualFold(unsigned, "nan") {
+			trimmed = unsigned
+		}
 		v, err := strconv.ParseFloat(trimmed, 8*t.Width())
 		if n, _ := scanNumber(trimmed); err == nil && v == 0 && strings.Trim(n.whole, "0")+strings.Trim(n.fraction, "0") != "" {
 			err = strconv.ErrRange
