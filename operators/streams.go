@@ -29,11 +29,11 @@ type inbound struct {
 
 // connect makes the slot's queues for an edge: the inbound one, and an outbound one for each other slot that it feeds.
 func (p *Phase) connect(edge protocol.Edge) {
-	slot, placement, from := p.query.slot, p.order.Placement, p.stage(edge.From)
+	slot, placement, from := p.query.slot, p.order.Placement, p.order.Phase.Stage(edge.From)
 	x, consumers := from.Output, []int{protocol.HomeSlot}
 	producers, threads := placement.Producers(x), 0
 	if edge.To != 0 {
-		consumers = placement.Producers(p.stage(edge.To).Output)
+		consumers = placement.Producers(p.order.Phase.Stage(edge.To).Output)
 	}
 	if slices.Contains(producers, slot) {
 		threads = p.threadsOf(from)
@@ -64,7 +64,7 @@ func (p *Phase) connect(edge protocol.Edge) {
 }
 
 func (p *Phase) newQueue(edge protocol.Edge, lanes int, spills bool) *exchange.Queue {
-	q, x := p.query, p.stage(edge.From).Output
+	q, x := p.query, p.order.Phase.Stage(edge.From).Output
 	account := exchange.Account{Name: x.Kind.String() + " queue", Spilled: &q.statsOf(x.Owner).Spilled, OnSpill: func() {
 		q.resources.Log.Info("a queue has begun to spill", "from_stage", edge.From, "to_stage", edge.To, "deadlock_risk", spills)
 	}}
@@ -88,7 +88,10 @@ func (p *Phase) receive(pull protocol.Pull, queue *exchange.Queue, lane int) {
 		}()
 		_, err := p.pull(wanted, pull, buffer, func(parcel remote.Parcel) error {
 			p.moves.Add(1)
-			queue.Advance(lane, parcel.Morsel)
+			if queue.Advance(lane, parcel.Morsel); parcel.Block.Rows() == 0 {
+				buffer.Free(parcel.Block)
+				return nil
+			}
 			err := queue.Add(lane, parcel.Block, buffer)
 			for err == nil {
 				room := queue.Full(lane)

@@ -60,7 +60,7 @@ func (q *Query) Serve(ctx context.Context, pull protocol.Pull, send func(remote.
 		space.Traffic.Sent.Add(int64(len(parcel.Block)))
 		return send(parcel)
 	}
-	if err := patiently(ctx, space.Pool, func() error { return buffer.Grow(int64(pull.Window)) }); err != nil {
+	if err := space.Pool.Retry(ctx, memoryPatience, func() error { return buffer.Grow(int64(pull.Window)) }); err != nil {
 		return protocol.Summary{}, err
 	}
 	if pull.Order == 0 {
@@ -96,8 +96,11 @@ func (q *Query) giveStored(ctx context.Context, pull protocol.Pull, buffer *memo
 
 func givePartition(ctx context.Context, from *exchange.Store, part int, consume bool, buffer *memory.Reservation, give func(remote.Parcel) error) error {
 	for index := 0; part < from.Partitions(); index++ {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
 		var block row.Block
-		err := patiently(ctx, from.Space().Pool, func() (err error) {
+		err := from.Space().Pool.Retry(ctx, memoryPatience, func() (err error) {
 			if consume {
 				block, err = from.Pop(part, buffer)
 			} else {
@@ -129,10 +132,17 @@ func (q *Query) giveStream(ctx context.Context, pull protocol.Pull, buffer *memo
 		return wait(ctx, nil)
 	}
 	defer queue.Abandon()
-	for !pull.Decline {
+	for reached := int64(0); !pull.Decline; {
 		var step work.Step[exchange.Item]
-		err := patiently(ctx, q.resources.Space.Pool, func() (err error) {
-			step, err = queue.Pop(exchange.AnyLane, buffer)
+		err := q.resources.Space.Pool.Retry(ctx, memoryPatience, func() (err error) {
+			if step, err = queue.Pop(exchange.AnyLane, buffer); err != nil || step.Outcome != work.Blocked || step.Value.Morsel <= reached {
+				return err
+			}
+			// An empty block tells the consumer how far this slot has come, so that other slots' earlier rows may pass.
+			page, err := buffer.Alloc(row.HeaderSize)
+			if err == nil {
+				step.Outcome, step.Value.Block = work.Result, row.NewBlock(page)
+			}
 			return err
 		})
 		switch {
@@ -142,7 +152,8 @@ func (q *Query) giveStream(ctx context.Context, pull protocol.Pull, buffer *memo
 			err = wait(ctx, step.Wait)
 		default:
 			p.moves.Add(1)
-			err = give(remote.Parcel{Morsel: step.Value.Morsel, Block: step.Value.Block})
+			reached = step.Value.Morsel
+			err = give(remote.Parcel{Morsel: reached, Block: step.Value.Block})
 		}
 		if err != nil {
 			return err
@@ -157,27 +168,5 @@ func wait(ctx context.Context, signal <-chan struct{}) error {
 		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)
-	}
-}
-
-// patiently calls try again each time that memory comes back, while it is refused.
-func patiently(ctx context.Context, pool *memory.Pool, try func() error) error {
-	if err := context.Cause(ctx); err != nil {
-		return err
-	}
-	err := try()
-	if !errors.Is(err, memory.ErrShort) {
-		return err
-	}
-	ctx, cancel := context.WithTimeoutCause(ctx, memoryPatience, err)
-	defer cancel()
-	for {
-		released := pool.Released()
-		if err := try(); !errors.Is(err, memory.ErrShort) {
-			return err
-		}
-		if err := wait(ctx, released); err != nil {
-			return err
-		}
 	}
 }

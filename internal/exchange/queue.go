@@ -147,6 +147,7 @@ func (q *Queue) Finish(producer int) { q.Advance(producer, ended) }
 
 // Pop gives the next block of one lane, or of AnyLane, to owner. Several threads may share out AnyLane.
 // If owner is refused the memory, the error is memory.ErrShort and the block stays.
+// A step that is blocked has a morsel before which no block will come.
 func (q *Queue) Pop(from int, owner *memory.Reservation) (work.Step[Item], error) {
 	producer, step := q.claim(from)
 	if step.Outcome != work.Result {
@@ -206,7 +207,9 @@ func (q *Queue) claim(from int) (producer int, step work.Step[Item]) {
 	case q.spills:
 		q.writable.Broadcast()
 	}
-	return ready, work.Await[Item](q.readable.Wait())
+	step = work.Await[Item](q.readable.Wait())
+	step.Value.Morsel = lowest
+	return ready, step
 }
 
 // Abandon says that the consumer will read no more, at the end or before it. It may be called again.

@@ -20,6 +20,7 @@ const freeBytes = 2 << 20
 // charged to the pool, of which it may take only a share: the queries that would free it need the rest.
 type account struct {
 	name     string
+	pool     *memory.Pool
 	limit    int64
 	patience time.Duration
 
@@ -30,7 +31,7 @@ type account struct {
 
 func newAccount(name string, pool *memory.Pool, share int64, patience time.Duration) *account {
 	return &account{
-		name: name, limit: freeBytes + pool.Capacity()/share, patience: patience,
+		name: name, pool: pool, limit: freeBytes + pool.Capacity()/share, patience: patience,
 		reservation: pool.Reserve(memory.Spec{Name: name, Budget: memory.Bundles}),
 	}
 }
@@ -64,7 +65,7 @@ func (h *hold) grow(ctx context.Context, n int64) error {
 		return refusal(http.StatusRequestEntityTooLarge, sqlerr.OutOfMemory, "this needs more than the %s of memory that %s may take",
 			bytesize.Format(a.limit), a.name).hint("raise the coordinator's --memory, or put the data in a file")
 	}
-	err := memory.Retry(ctx, a.patience, func() error { return a.change(n) })
+	err := a.pool.Retry(ctx, a.patience, func() error { return a.change(n) })
 	if errors.Is(err, memory.ErrShort) {
 		return busy("queries leave no memory for %s", a.name)
 	} else if err == nil {
