@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -30,8 +31,15 @@ type client struct {
 }
 
 func newClient(t *testing.T, workers int, pool int64, threads int, statements ...string) client {
-	config := worker.Config{MemoryLimit: memory.LimitFor(pool), Threads: threads, SpillDir: t.TempDir(), FS: storage.Local{}}
-	c := client{Cluster: testcluster.New(t, workers, config), t: t}
+	return connect(t, testcluster.New(t, workers, nodeConfig(t, pool, threads)), statements...)
+}
+
+func nodeConfig(t *testing.T, pool int64, threads int) worker.Config {
+	return worker.Config{MemoryLimit: memory.LimitFor(pool), Threads: threads, SpillDir: t.TempDir(), FS: storage.Local{}}
+}
+
+func connect(t *testing.T, cluster *testcluster.Cluster, statements ...string) client {
+	c := client{Cluster: cluster, t: t}
 	c.session = c.Coordinator.NewSession()
 	t.Cleanup(c.session.Close)
 	for _, statement := range statements {
@@ -200,6 +208,37 @@ func TestABroadcastThatOutgrowsItsBudgetBecomesAPartitionedJoin(t *testing.T) {
 	}
 	if ran := c.answer("EXPLAIN ANALYZE " + query); strings.Contains(ran, "broadcast") || !strings.Contains(ran, "hash x") {
 		t.Errorf("the join was not partitioned:\n%s", ran)
+	}
+}
+
+func TestALimitEndsAScanThoughSomeWorkersFindNothing(t *testing.T) {
+	c := newClient(t, 3, 32<<20, 2)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	got, err := c.try(ctx, `SELECT n FROM generate_series(1, 1000000000000000) t(n) WHERE n % 1000000000000000 IN (100000, 900000) LIMIT 2`)
+	if err != nil || got != "100000\n900000\n" {
+		t.Errorf("got %q, %v", got, err)
+	}
+	c.checkIdle()
+}
+
+func TestOutputIsRetainedOnlyIfARerunRoutesRowsAlike(t *testing.T) {
+	c := newClient(t, 2, 32<<20, 1, "SET retain_stage_output = on")
+	// Both sides of the full join are partitioned, and the probe side streams unless it is retained.
+	const sums = `WITH g AS (SELECT a % 900 k, sum(b::float8) f, sum(b) exact
+		FROM generate_series(1, 99999) x(a) FULL JOIN generate_series(1, 99999) y(b) ON a = b GROUP BY 1) `
+	for query, want := range map[string]bool{
+		"SELECT * FROM g ORDER BY exact":                                true,
+		"SELECT * FROM g ORDER BY f LIMIT 3":                            true,
+		"SELECT * FROM g ORDER BY f":                                    false,
+		"SELECT (f / 2)::text, count(*) FROM g GROUP BY 1":              false,
+		"SELECT k FROM g JOIN generate_series(1, 9) t(n) ON n = f::int": false,
+		"SELECT k, random() FROM g":                                     false,
+	} {
+		plan := c.answer("EXPLAIN " + sums + query)
+		if streams := regexp.MustCompile(`hash x\d+, streamed`).MatchString(plan); streams == want {
+			t.Errorf("%s: want retained = %t\n%s", query, want, plan)
+		}
 	}
 }
 

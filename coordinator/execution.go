@@ -5,11 +5,9 @@ import (
 	"crypto/rand"
 	"errors"
 	"log/slog"
-	"slices"
 	"sync"
 
 	"github.com/weirdb/weir/frame"
-	"github.com/weirdb/weir/internal/expr"
 	"github.com/weirdb/weir/internal/progress"
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/remote"
@@ -100,7 +98,7 @@ func (c *Coordinator) explain(ctx context.Context, root *protocol.Node, s settin
 }
 
 func (c *Coordinator) newQuery(ctx context.Context, root *protocol.Node, s settings) (*query, error) {
-	q := &query{coordinator: c, root: root, settings: s, tracker: progress.From(ctx), repeatable: true}
+	q := &query{coordinator: c, root: root, settings: s, tracker: progress.From(ctx), repeatable: repeatable(root)}
 	if q.tracker == nil {
 		q.tracker = &progress.Tracker{ID: rand.Text()}
 	}
@@ -115,7 +113,6 @@ func (c *Coordinator) newQuery(ctx context.Context, root *protocol.Node, s setti
 				return nil, err
 			}
 		}
-		q.repeatable = q.repeatable && !slices.ContainsFunc(expressionsOf(n.Op), expr.Volatile)
 	}
 	q.release = c.worker.HoldTables(tables)
 	return q, nil
@@ -151,22 +148,6 @@ func distinctNodes(root *protocol.Node) map[*protocol.Node]bool {
 	}
 	visit(root)
 	return seen
-}
-
-func expressionsOf(op protocol.Op) []*expr.Expr {
-	switch op := op.(type) {
-	case *protocol.Scan:
-		return op.Filters
-	case *protocol.Filter:
-		return []*expr.Expr{op.Condition}
-	case *protocol.Project:
-		return op.Exprs
-	case *protocol.Join:
-		if op.Residual != nil {
-			return []*expr.Expr{op.Residual}
-		}
-	}
-	return nil
 }
 
 // Next waits for the next frame of the result, whose columns are lazy. It returns nil at the end.

@@ -39,13 +39,18 @@ type Cluster struct {
 
 // New starts a coordinator and a number of workers, all alike. With none, the coordinator does the work, as when embedded.
 func New(t testing.TB, workers int, config worker.Config) *Cluster {
-	c := &Cluster{Network: transport.NewMemory(), t: t, config: config}
+	return Mixed(t, workers == 0, config, slices.Repeat([]worker.Config{config}, workers))
+}
+
+// Mixed starts nodes that may differ. With homeWorks the coordinator takes a worker's share, as in weir serve.
+func Mixed(t testing.TB, homeWorks bool, home worker.Config, workers []worker.Config) *Cluster {
+	c := &Cluster{Network: transport.NewMemory(), t: t, config: home}
 	c.Home = c.start(homeAddress)
 	c.Coordinator = coordinator.NewCluster(c.Home, coordinator.Cluster{
-		Self: protocol.Member{ID: homeAddress, RPC: homeAddress}, Works: workers == 0, Members: c,
+		Self: protocol.Member{ID: homeAddress, RPC: homeAddress}, Works: homeWorks, Members: c,
 		Network: timing.NewNetwork(c.Network.Dialer(homeAddress)),
 	})
-	for range workers {
+	for _, c.config = range workers {
 		c.Join(nil)
 	}
 	return c
@@ -54,7 +59,7 @@ func New(t testing.TB, workers int, config worker.Config) *Cluster {
 // Address returns the address, and id, of the nth worker to join, from 1.
 func Address(n int) string { return fmt.Sprintf("worker-%02d", n) }
 
-// Join adds a worker, to which fault, if set, happens before anyone hears of it.
+// Join adds a worker like the last, to which fault, if set, happens before anyone hears of it.
 func (c *Cluster) Join(fault func(address string)) {
 	address := Address(len(c.nodes))
 	w := c.start(address)
