@@ -23,7 +23,7 @@ type site struct {
 	// order is the number of the last order sent. The status may be that of an earlier one.
 	order  int
 	status protocol.Status
-	// still counts the statuses in a row in which nothing had moved.
+	// still counts its statuses since anything last moved on any site.
 	still int
 	lost  error
 }
@@ -78,7 +78,9 @@ func (a *attempt) listen(s *site, control remote.Control) error {
 
 func (a *attempt) hear(s *site, status protocol.Status) {
 	if s.still++; !status.Idle || status.Moves != s.status.Moves || status.Order != s.status.Order {
-		s.still = 0
+		for _, each := range a.sites { // or a node that has since been paused would count as stuck
+			each.still = 0
+		}
 	}
 	s.status = status
 	if s.lost == nil && status.Order == s.order && status.State == protocol.Failed {

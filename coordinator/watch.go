@@ -10,8 +10,9 @@ import (
 	"github.com/weirdb/weir/internal/stage"
 )
 
-// stillStatuses is how many statuses in a row, about two seconds' worth, must show no movement before a phase counts as stuck.
-const stillStatuses = 10
+// How many statuses, of five a second, must show no movement before a phase counts as stuck. A plan that is
+// protected can only seem so, while a transfer waits for memory or for the disk, so it is given longer than those take.
+const stillUnprotected, stillProtected = 10, 300
 
 // checkForDeadlock is the wait-for check. It ends the attempt if every thread on every node has been blocked for
 // a while, with nothing in flight, and the queues that are full lie on a cycle of waits. A node that says nothing
@@ -20,12 +21,16 @@ func (a *attempt) checkForDeadlock() {
 	if a.current == nil {
 		return
 	}
-	full := map[int]bool{}
+	full, patience := map[int]bool{}, stillUnprotected
+	protected := a.shape.DetectDeadlocks && a.shape.MitigateDeadlocks
+	if protected {
+		patience = stillProtected
+	}
 	for _, s := range a.sites {
 		if len(s.slots) == 0 {
 			continue
 		}
-		if s.still < stillStatuses || s.status.Order != s.order || s.status.State < protocol.Running {
+		if s.still < patience || s.status.Order != s.order || s.status.State < protocol.Running {
 			return
 		}
 		for _, edge := range s.status.Full {
@@ -37,7 +42,7 @@ func (a *attempt) checkForDeadlock() {
 	}
 	if cycle, found := deadlock.Cycle(stage.Graph(a.current, a.shape.Slots), full); found {
 		err := sqlerr.New(sqlerr.Deadlock, "deadlock detected: the stages wait in a cycle: %s", cycle)
-		if !a.shape.DetectDeadlocks || !a.shape.MitigateDeadlocks {
+		if !protected {
 			err = err.WithHint("set deadlock_detection and deadlock_mitigation to on")
 		}
 		a.cancel(err)
