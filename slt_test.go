@@ -22,7 +22,7 @@ import (
 
 const (
 	roomy = 1 << 30
-	tight = 80 << 20
+	tight = 86 << 20
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

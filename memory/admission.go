@@ -40,6 +40,14 @@ func Tally() *Grant { return &Grant{} }
 // Tallied returns the minimums asked of a Tally.
 func (g *Grant) Tallied() Need { return g.tallied }
 
+// Repeat counts what has been asked of a Tally, since it stood at before, that many times more.
+func (g *Grant) Repeat(before Need, times int) {
+	n, now := int64(times), &g.tallied
+	now.Bundles += n * (now.Bundles - before.Bundles)
+	now.Broadcast += n * (now.Broadcast - before.Broadcast)
+	now.Sort += n * (now.Sort - before.Sort)
+}
+
 // TooSmall is the refusal of work that needs a pool of the given size. It names a limit that works.
 func TooSmall(what string, poolSize int64) error {
 	return sqlerr.New(sqlerr.OutOfMemory, "the memory limit is too small for %s", what).

@@ -151,7 +151,7 @@ func TestAdmissionIsInOrderAndEndsOnCancel(t *testing.T) {
 
 func TestANeedAboveThePoolNamesALimit(t *testing.T) {
 	_, err := newTestPool(t, 4).Admit(t.Context(), Need{Sort: 100 << 20})
-	if err == nil || !strings.Contains(err.Error(), "--memory to 162MiB") {
+	if err == nil || !strings.Contains(err.Error(), "--memory to 168MiB") {
 		t.Errorf("got %v", err)
 	}
 }

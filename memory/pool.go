@@ -21,7 +21,7 @@ type Pool struct {
 	mu sync.Mutex
 	// charged is every minimum plus every loan; guaranteed is the minimums alone.
 	charged, guaranteed int64
-	heapBytes           int64
+	heapBytes, keptFree int64
 	watchHeap           func(int64)
 	holders             map[*Reservation]struct{}
 	waiting             []*ticket
@@ -70,11 +70,8 @@ func (p *Pool) ReservedFor(budget Budget) (total int64) {
 	return total
 }
 
-// Released returns a channel that is closed when memory next comes back to the pool.
-// Whoever would wait after a refusal takes it before asking, so that no release is missed.
-func (p *Pool) Released() <-chan struct{} {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+// nextRelease returns a channel that is closed when memory next comes back to the pool.
+func (p *Pool) nextRelease() <-chan struct{} {
 	if p.released == nil {
 		p.released = make(chan struct{})
 	}
@@ -121,7 +118,7 @@ func (p *Pool) ceiling(budget Budget) int64 {
 	if budget == Bundles {
 		return p.capacity
 	}
-	kept := p.capacity / headroomShare
+	kept := min(p.capacity/headroomShare+p.keptFree, p.capacity/2)
 	if len(p.waiting) > 0 && p.hasRoomFor(p.waiting[0].need) {
 		kept = max(kept, p.waiting[0].need)
 	}

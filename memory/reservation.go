@@ -26,6 +26,20 @@ const (
 // ErrShort is in the chain of every refusal to lend. A holder that can spill does so and goes on.
 var ErrShort = errors.New("out of memory")
 
+type shortage struct{ released <-chan struct{} }
+
+func (*shortage) Error() string { return ErrShort.Error() }
+func (*shortage) Unwrap() error { return ErrShort }
+
+// WorthWaiting returns, for a refusal that others could end by giving memory back, a channel that is closed
+// at the first release after it. For any other error it returns nil.
+func WorthWaiting(err error) <-chan struct{} {
+	if short, ok := errors.AsType[*shortage](err); ok {
+		return short.released
+	}
+	return nil
+}
+
 // Spec describes a reservation.
 type Spec struct {
 	Name   string
@@ -56,6 +70,7 @@ type Reservation struct {
 	pool           *Pool // nil in a tally
 	spec           Spec
 	used, heapUsed int64
+	keptFree       int64
 	pages          map[*byte][]byte // nil once closed
 }
 
@@ -135,6 +150,15 @@ func (r *Reservation) Shrink(n int64) {
 	r.pool.wakeFirst()
 }
 
+// KeepFree adds n bytes to the part of the pool that holders that can spill may not borrow, in place of
+// what this reservation last asked for. It is for a holder that has met rows too large for the usual headroom.
+func (r *Reservation) KeepFree(n int64) {
+	r.pool.mu.Lock()
+	defer r.pool.mu.Unlock()
+	r.pool.keptFree += n - r.keptFree
+	r.keptFree = n
+}
+
 // Used returns the bytes allocated or grown.
 func (r *Reservation) Used() int64 {
 	if r.pool == nil {
@@ -167,7 +191,8 @@ func (r *Reservation) close() {
 	r.add(-r.used)
 	r.pool.charged -= r.spec.Minimum
 	r.pool.guaranteed -= r.spec.Minimum
-	r.pages, r.spec.Minimum = nil, 0
+	r.pool.keptFree -= r.keptFree
+	r.pages, r.spec.Minimum, r.keptFree = nil, 0, 0
 	delete(r.pool.holders, r)
 }
 
@@ -204,9 +229,13 @@ func (r *Reservation) borrow(n int64, giver *Reservation) error {
 
 func (r *Reservation) refusal(n int64) error {
 	p := r.pool
+	short := &shortage{}
+	if r.used+n < p.capacity {
+		short.released = p.nextRelease()
+	}
 	works := (p.guaranteed + r.used + n) * headroomShare / (headroomShare - 2)
 	return sqlerr.New(sqlerr.OutOfMemory, "%w: %s needs %s more; the largest holders are %s",
-		ErrShort, r.spec.Name, bytesize.Format(n), p.largestHolders()).
+		short, r.spec.Name, bytesize.Format(n), p.largestHolders()).
 		WithHint("raise --memory to %s or more", bytesize.Format(LimitFor(max(works, p.capacity+n))))
 }
 

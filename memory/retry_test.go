@@ -23,12 +23,12 @@ func TestRetrySleepsUntilAnotherHolderReleases(t *testing.T) {
 			defer r.Withdraw()
 			return errors.Join(r.Grow(PageSize), r.Grow(PageSize))
 		}
-		if err := pool.Retry(t.Context(), time.Minute, takeTwo); !errors.Is(err, ErrShort) || tries > 3 {
+		if err := Retry(t.Context(), time.Minute, takeTwo); !errors.Is(err, ErrShort) || tries > 3 {
 			t.Errorf("got %v after %d tries", err, tries)
 		}
 		start := time.Now()
 		time.AfterFunc(time.Second, other.Close)
-		if err := pool.Retry(t.Context(), time.Minute, takeTwo); err != nil || time.Since(start) != time.Second {
+		if err := Retry(t.Context(), time.Minute, takeTwo); err != nil || time.Since(start) != time.Second {
 			t.Errorf("got %v after %v", err, time.Since(start))
 		}
 		if err := pool.Close(); err != nil {

@@ -1,6 +1,7 @@
 package operators
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync/atomic"
@@ -54,11 +55,11 @@ type Need struct {
 
 // Need measures an order with as many threads, up to the given number, as fit in target bytes, or else with one.
 // It builds the order on a tally, which allocates nothing and reads no data.
-func (q *Query) Need(order *protocol.Order, threads int, target int64) (Need, error) {
+func (q *Query) Need(ctx context.Context, order *protocol.Order, threads int, target int64) (Need, error) {
 	for {
 		scratch := NewQuery(q.resources, q.attempt, q.slot)
 		p := &Phase{query: scratch, order: order, grant: memory.Tally(), need: Need{Threads: threads, bundleSizes: map[int]int64{}}, measuring: true}
-		err := p.build()
+		err := cmp.Or(p.build(ctx), context.Cause(ctx))
 		p.Discard()
 		scratch.Close()
 		if p.need.Need = p.grant.Tallied(); err != nil || p.need.Total() <= target || threads == 1 {
@@ -69,13 +70,13 @@ func (q *Query) Need(order *protocol.Order, threads int, target int64) (Need, er
 }
 
 // Build builds an order from the grant of its Need. The caller closes the grant after the phase.
-func (q *Query) Build(order *protocol.Order, need Need, grant *memory.Grant) (*Phase, error) {
+func (q *Query) Build(ctx context.Context, order *protocol.Order, need Need, grant *memory.Grant) (*Phase, error) {
 	for _, s := range order.Phase.Stages { // an earlier run of the phase counts for nothing
 		q.Release([]int{s.Output.Stage})
 		s.Root.Walk(func(n *protocol.Node) { q.statsOf(n.ID).Rows.Store(0) })
 	}
 	p := &Phase{query: q, order: order, need: need, grant: grant}
-	if err := p.build(); err != nil {
+	if err := p.build(ctx); err != nil {
 		p.Discard()
 		return nil, err
 	}
@@ -123,11 +124,6 @@ func (p *Phase) Discard() {
 	p.Close()
 }
 
-func (p *Phase) stage(number int) *protocol.Stage {
-	stages := p.order.Phase.Stages
-	return stages[slices.IndexFunc(stages, func(s *protocol.Stage) bool { return s.Output.Stage == number })]
-}
-
 func (p *Phase) threadsOf(s *protocol.Stage) int {
 	if s.Serial {
 		return 1
@@ -135,14 +131,14 @@ func (p *Phase) threadsOf(s *protocol.Stage) int {
 	return p.need.Threads
 }
 
-func (p *Phase) build() (err error) {
+func (p *Phase) build(ctx context.Context) (err error) {
 	p.inbound, p.outbound, p.targets = map[int]*inbound{}, map[lane]*exchange.Queue{}, map[int][]*exchange.Queue{}
 	for _, edge := range p.order.Phase.Edges {
 		p.connect(edge)
 	}
 	for _, s := range p.order.Phase.Stages {
 		if slices.Contains(p.order.Placement.Producers(s.Output), p.query.slot) {
-			if err := p.buildStage(s); err != nil {
+			if err := p.buildStage(ctx, s); err != nil {
 				return err
 			}
 		}
@@ -155,7 +151,7 @@ func (p *Phase) build() (err error) {
 	return err
 }
 
-func (p *Phase) buildStage(s *protocol.Stage) error {
+func (p *Phase) buildStage(ctx context.Context, s *protocol.Stage) error {
 	b, err := newStageBuilder(p, s)
 	if err != nil {
 		return err
@@ -165,6 +161,7 @@ func (p *Phase) buildStage(s *protocol.Stage) error {
 		unwanted = append(unwanted, queue.Abandoned())
 	}
 	for thread := range b.threads {
+		before := p.grant.Tallied()
 		stream, err := p.withBundle(s.Output.Stage, b.frameRows(), func(bundle *frame.Bundle) (driver.Stream, error) {
 			return b.thread(thread, bundle)
 		})
@@ -172,6 +169,13 @@ func (p *Phase) buildStage(s *protocol.Stage) error {
 			return err
 		}
 		p.Threads = append(p.Threads, Thread{Work: stream, Unwanted: unwanted})
+		if p.measuring {
+			p.grant.Repeat(before, b.threads-1) // the threads are alike, and a large expression is slow to compile
+			break
+		}
+		if err := context.Cause(ctx); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -60,7 +60,7 @@ func (q *Query) Serve(ctx context.Context, pull protocol.Pull, send func(remote.
 		space.Traffic.Sent.Add(int64(len(parcel.Block)))
 		return send(parcel)
 	}
-	if err := space.Pool.Retry(ctx, memoryPatience, func() error { return buffer.Grow(int64(pull.Window)) }); err != nil {
+	if err := memory.Retry(ctx, memoryPatience, func() error { return buffer.Grow(int64(pull.Window)) }); err != nil {
 		return protocol.Summary{}, err
 	}
 	if pull.Order == 0 {
@@ -100,7 +100,7 @@ func givePartition(ctx context.Context, from *exchange.Store, part int, consume 
 			return context.Cause(ctx)
 		}
 		var block row.Block
-		err := from.Space().Pool.Retry(ctx, memoryPatience, func() (err error) {
+		err := memory.Retry(ctx, memoryPatience, func() (err error) {
 			if consume {
 				block, err = from.Pop(part, buffer)
 			} else {
@@ -134,7 +134,7 @@ func (q *Query) giveStream(ctx context.Context, pull protocol.Pull, buffer *memo
 	defer queue.Abandon()
 	for reached := int64(0); !pull.Decline; {
 		var step work.Step[exchange.Item]
-		err := q.resources.Space.Pool.Retry(ctx, memoryPatience, func() (err error) {
+		err := memory.Retry(ctx, memoryPatience, func() (err error) {
 			if step, err = queue.Pop(exchange.AnyLane, buffer); err != nil || step.Outcome != work.Blocked || step.Value.Morsel <= reached {
 				return err
 			}

@@ -101,7 +101,7 @@ func (r *run) carryOut(slots []*operators.Query) (err error) {
 		}
 	}()
 	for i, slot := range slots {
-		phase, err := slot.Build(r.order, needs[i], grant)
+		phase, err := slot.Build(r.ctx, r.order, needs[i], grant)
 		if err != nil {
 			return err
 		}
@@ -126,7 +126,7 @@ func (r *run) admit(slots []*operators.Query) (*memory.Grant, []operators.Need, 
 	var total memory.Need
 	needs := make([]operators.Need, len(slots))
 	for i, slot := range slots {
-		need, err := slot.Need(r.order, min(r.order.Phase.Threads, w.threads), w.Pool().Capacity()/2/int64(len(slots)))
+		need, err := slot.Need(r.ctx, r.order, min(r.order.Phase.Threads, w.threads), w.Pool().Capacity()/2/int64(len(slots)))
 		if err != nil {
 			return nil, nil, err
 		}

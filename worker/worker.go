@@ -106,7 +106,7 @@ func (w *Worker) Load() protocol.Load {
 // Measure returns the least memory in which an order can run in a slot, and with how many threads for each
 // stage: as many as fit in target bytes, or else one. It does not depend on this worker's own size.
 func (w *Worker) Measure(order *protocol.Order, slot int, target int64) (need memory.Need, threads int, err error) {
-	measured, err := operators.NewQuery(w.resources, protocol.Attempt{}, slot).Need(order, order.Phase.Threads, target)
+	measured, err := operators.NewQuery(w.resources, protocol.Attempt{}, slot).Need(context.Background(), order, order.Phase.Threads, target)
 	return measured.Need, measured.Threads, err
 }
 

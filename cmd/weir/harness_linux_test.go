@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	nodeMemory  = "96MiB"
+	nodeMemory  = "102MiB"
 	nodeSecret  = "-the nodes' secret"
 	clientToken = "the-clients-token"
 )

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/weirdb/weir/frame"
 	"github.com/weirdb/weir/internal/row"
 	"github.com/weirdb/weir/internal/work"
 	"github.com/weirdb/weir/memory"
@@ -15,13 +16,15 @@ const (
 	AnyLane = -1
 	// ended is the morsel of a producer that has finished.
 	ended = math.MaxInt64
+	// framePages is by how much a producer may overfill its lane: it looks for room once a frame.
+	framePages = 2 * frame.MaxBytes / memory.PageSize
 )
 
 // QueueSpec describes a queue.
 type QueueSpec struct {
 	Layout  *row.Layout
 	Account Account
-	// Lanes is the number of producers, and Depth the blocks by which each may be ahead.
+	// Lanes is the number of producers, and Depth the pages by which each may be ahead.
 	Lanes, Depth int
 	// Spills lets producers go on while the consumer is stuck: it has not begun, or waits for another lane.
 	Spills bool
@@ -29,9 +32,9 @@ type QueueSpec struct {
 
 // A Queue streams blocks from producers, each with a first-in, first-out lane, to a consumer.
 //
-// A producer whose lane is full waits, with two exceptions, in which the excess borrows memory and then
-// goes to disk. One is a queue that Spills. The other is while work waits for admission: a consumer
-// that has stopped reading must not keep memory from others for ever. No I/O is done under its lock.
+// A producer whose lane is full waits, with two exceptions. In a queue that Spills, the excess borrows memory
+// and then goes to disk. In any queue it goes to disk while work waits for admission: a consumer that has
+// stopped reading must not keep memory from others for ever. No I/O is done under the queue's lock.
 type Queue struct {
 	store     *Store
 	depth     int
@@ -49,7 +52,7 @@ type Queue struct {
 type lane struct {
 	morsel  int64
 	spans   []span
-	blocks  int
+	pages   int
 	blocked bool
 }
 
@@ -68,7 +71,11 @@ type Item struct {
 // NewQueue reserves a queue's full lanes from grant.
 func (s Space) NewQueue(grant *memory.Grant, spec QueueSpec) *Queue {
 	q := &Queue{depth: spec.Depth, spills: spec.Spills, lanes: make([]lane, spec.Lanes), abandoned: make(chan struct{})}
-	q.store = s.newStore(spec.Layout, spec.Lanes, spec.Account, grant.Reserve, int64(spec.Lanes*spec.Depth)*memory.PageSize)
+	blocks := memory.Spec{Budget: memory.Bundles, Minimum: int64(spec.Lanes*spec.Depth) * memory.PageSize}
+	if spec.Spills {
+		blocks.Budget = memory.Stored
+	}
+	q.store = s.newStore(spec.Layout, spec.Lanes, spec.Account, grant.Reserve, blocks)
 	grant.Reserve(memory.Spec{Name: spec.Account.Name, OnContention: func() {
 		q.mu.Lock()
 		defer q.mu.Unlock()
@@ -85,13 +92,16 @@ func (q *Queue) Lanes() int { return len(q.lanes) }
 
 // Add takes a block from owner, as Store.Add does, without waiting. An abandoned queue drops it.
 func (q *Queue) Add(producer int, block row.Block, owner *memory.Reservation) error {
-	select {
-	case <-q.abandoned:
+	q.mu.Lock()
+	gone, excess := q.gone, q.lanes[producer].pages-q.depth
+	q.mu.Unlock()
+	if gone {
 		owner.Free(block)
 		return nil
-	default:
 	}
-	if err := q.store.Add(producer, block, owner); err != nil {
+	pages := pagesOf(block)
+	mayBorrow := q.spills || excess < 0 || excess < framePages && !q.store.space.Pool.Contended()
+	if err := q.store.add(producer, block, owner, mayBorrow); err != nil {
 		return err
 	}
 	q.mu.Lock()
@@ -101,17 +111,19 @@ func (q *Queue) Add(producer int, block row.Block, owner *memory.Reservation) er
 		l.spans = append(l.spans, span{morsel: l.morsel})
 	}
 	l.spans[len(l.spans)-1].blocks++
-	l.blocks++
+	l.pages += pages
 	q.readable.Broadcast()
 	return nil
 }
+
+func pagesOf(block row.Block) int { return (len(block) + memory.PageSize - 1) / memory.PageSize }
 
 // Full returns what a producer should wait on before it makes more rows, or nil if it may go on.
 func (q *Queue) Full(producer int) <-chan struct{} {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	l := &q.lanes[producer]
-	l.blocked = l.blocks >= q.depth && !q.gone && (q.reading || !q.spills) && !q.store.space.Pool.Contended()
+	l.blocked = l.pages >= q.depth && !q.gone && (q.reading || !q.spills) && !q.store.space.Pool.Contended()
 	if !l.blocked {
 		return nil
 	}
@@ -130,7 +142,7 @@ func (q *Queue) Blocking() bool {
 func (q *Queue) Starved(producer int) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.lanes[producer].blocks == 0
+	return q.lanes[producer].pages == 0
 }
 
 // Advance says that a producer's further blocks belong to the given morsel or to later ones.
@@ -162,7 +174,7 @@ func (q *Queue) Pop(from int, owner *memory.Reservation) (work.Step[Item], error
 		l.spans = slices.Insert(l.spans, 0, span{morsel: step.Value.Morsel, blocks: 1})
 		return work.Await[Item](q.readable.Wait()), err // without an error, the queue was closed under its reader
 	}
-	if l.blocks--; l.blocks <= q.depth/2 {
+	if l.pages -= pagesOf(step.Value.Block); l.pages <= q.depth/2 {
 		q.writable.Broadcast()
 	}
 	return step, nil

@@ -3,7 +3,6 @@
 package exchange
 
 import (
-	"errors"
 	"sync"
 	"sync/atomic"
 
@@ -68,20 +67,19 @@ type Size struct {
 
 // NewStore returns a store with the given number of partitions.
 func (s Space) NewStore(layout *row.Layout, partitions int, account Account) *Store {
-	return s.newStore(layout, partitions, account, s.Pool.Reserve, 0)
+	return s.newStore(layout, partitions, account, s.Pool.Reserve, memory.Spec{Budget: memory.Stored})
 }
 
 func (s Space) newStore(layout *row.Layout, partitions int, account Account,
-	reserve func(memory.Spec) *memory.Reservation, minimum int64,
+	reserve func(memory.Spec) *memory.Reservation, spec memory.Spec,
 ) *Store {
 	store := &Store{Layout: layout, space: s, account: account, file: s.Disk.NewFile()}
 	for range partitions {
 		store.AddPartition()
 	}
 	store.index = reserve(memory.Spec{Name: account.Name, Budget: memory.Bundles})
-	store.memory = reserve(memory.Spec{
-		Name: account.Name, Budget: memory.Stored, Minimum: minimum, Revoke: store.spillSome, Meter: account.Meter,
-	})
+	spec.Name, spec.Revoke, spec.Meter = account.Name, store.spillSome, account.Meter
+	store.memory = reserve(spec)
 	return store
 }
 
@@ -133,14 +131,16 @@ func (s *Store) Resident(part int) int64 { return s.all()[part].resident.Load() 
 // Add appends a block to a partition. It takes the block's pages from owner, on error too.
 // If the pool has no room the block goes straight to disk.
 func (s *Store) Add(part int, block row.Block, owner *memory.Reservation) error {
+	return s.add(part, block, owner, true)
+}
+
+func (s *Store) add(part int, block row.Block, owner *memory.Reservation, mayBorrow bool) error {
 	e := entry{size: uint32(len(block)), rows: uint32(block.Rows())}
 	err := s.chargeIndex()
-	if err == nil {
-		if err = owner.Give(block, s.memory); err == nil {
-			e.block = block
-		} else if errors.Is(err, memory.ErrShort) {
-			e.offset, err = s.write(block)
-		}
+	if err == nil && mayBorrow && owner.Give(block, s.memory) == nil {
+		e.block = block
+	} else if err == nil {
+		e.offset, err = s.write(block)
 	}
 	if e.block == nil {
 		owner.Free(block)

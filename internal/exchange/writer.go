@@ -79,6 +79,11 @@ func (w *Writer) write(sizes []int, hashes []uint64, fill func(start int, refs [
 			if o := &w.open[i]; o.placed > 0 {
 				o.block, o.placed = o.block.Extend(int(o.next-o.block.End()), o.placed, nulls), 0
 			}
+			if cap(w.open[i].block) > memory.PageSize { // one of these for each partition would be too many
+				if err := w.seal(i); err != nil {
+					return err
+				}
+			}
 		}
 		if start = end; start < len(sizes) {
 			if err := w.reopen(full, sizes[start]); err != nil {

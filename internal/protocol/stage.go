@@ -1,6 +1,10 @@
 package protocol
 
-import "github.com/weirdb/weir/internal/types"
+import (
+	"slices"
+
+	"github.com/weirdb/weir/internal/types"
+)
 
 // ExchangeKind says how a stage divides its rows.
 type ExchangeKind uint8
@@ -106,12 +110,17 @@ type Phase struct {
 	Edges  []Edge
 	// Threads is the most that one stage has on one slot.
 	Threads int
-	// Depth bounds a queue, in blocks for each producer; Window bounds the bytes in flight from one slot to another.
+	// Depth bounds a queue, in pages for each producer; Window bounds the bytes in flight from one slot to another.
 	Depth, Window int
 }
 
-// Last returns the stage whose output outlasts the phase, or is the query's result.
+// Last returns the stage that ends the phase. Its output is stored, or is the query's result.
 func (p *Phase) Last() *Stage { return p.Stages[len(p.Stages)-1] }
+
+// Stage returns the stage of the phase that has the given number.
+func (p *Phase) Stage(number int) *Stage {
+	return p.Stages[slices.IndexFunc(p.Stages, func(s *Stage) bool { return s.Output.Stage == number })]
+}
 
 // Reads visits each stored or streamed input of the stage; for the source of a filter, node is 0.
 func (s *Stage) Reads(visit func(node int, read Read)) {

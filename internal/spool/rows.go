@@ -27,7 +27,7 @@ type Lender struct {
 // With gives take a new reservation until the pool has room for what it takes. Then it calls use, and frees it all.
 func (l Lender) With(ctx context.Context, take func(*memory.Reservation) error, use func() error) error {
 	var r *memory.Reservation
-	err := l.Pool.Retry(ctx, l.Patience, func() error {
+	err := memory.Retry(ctx, l.Patience, func() error {
 		r = l.Pool.Reserve(memory.Spec{Name: "result buffers", Budget: memory.Bundles})
 		err := take(r)
 		if err != nil {

@@ -21,6 +21,7 @@ type Plan struct {
 	Phases []*protocol.Phase
 	// Risks has a line for each deadlock risk.
 	Risks []string
+	slots int
 }
 
 // Facts is what the phases that have run have shown. The zero value is for a query that has not started.
@@ -66,7 +67,7 @@ func Cut(root *protocol.Node, shape Shape, facts Facts) *Plan {
 	last := c.gather(result, protocol.Exchange{Kind: protocol.Gather})
 	last.edges[len(last.edges)-1].Reader = 0
 	c.endPhase(last.feeders, last.edges)
-	plan := &Plan{Phases: c.streamShared()}
+	plan := &Plan{Phases: c.streamShared(), slots: shape.Slots}
 	for _, phase := range plan.Phases {
 		plan.Risks = append(plan.Risks, Protect(phase, shape)...)
 	}

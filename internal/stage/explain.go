@@ -42,7 +42,7 @@ func (e *explainer) add(depth int, text string) {
 func (e *explainer) stage(number, reader int, share protocol.Share, depth int) {
 	s, phase := e.stages[number], e.plan.Phases[e.phases[number]-1]
 	how := "stored"
-	if share == protocol.All {
+	if share == protocol.All && (e.plan.slots > 1 || phase.Stage(number).Output.Kind == protocol.Broadcast) {
 		how = "stored, broadcast"
 	}
 	for _, edge := range phase.Edges {

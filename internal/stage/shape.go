@@ -50,7 +50,10 @@ type Shape struct {
 
 // Shapes returns the shapes to try, widest first. What the last needs does not depend on the pool's size.
 func Shapes(s Setting) []Shape {
-	const openPagesShare, windowShare, rangeRows = 16, 256, 200_000
+	const openPagesShare, windowShare, rangeRows = 8, 256, 200_000
+	// Threads divide the memory, and with too little each, a query spills so much more that it gets slower.
+	const bytesPerThread, fewThreads = 24 << 20, 4
+	s.Threads = min(s.Threads, max(fewThreads, int(s.PoolBytes/bytesPerThread)))
 	pages := s.PoolBytes / openPagesShare / memory.PageSize / int64(s.Threads)
 	fitting := min(widestBits, max(3, bits.Len64(uint64(pages))-1))
 	window := int(min(16*memory.PageSize, memory.RoundUp(s.PoolBytes/windowShare/int64(s.Slots)+1)))

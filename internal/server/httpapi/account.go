@@ -65,7 +65,7 @@ func (h *hold) grow(ctx context.Context, n int64) error {
 		return refusal(http.StatusRequestEntityTooLarge, sqlerr.OutOfMemory, "this needs more than the %s of memory that %s may take",
 			bytesize.Format(a.limit), a.name).hint("raise the coordinator's --memory, or put the data in a file")
 	}
-	err := a.pool.Retry(ctx, a.patience, func() error { return a.change(n) })
+	err := memory.Retry(ctx, a.patience, func() error { return a.change(n) })
 	if errors.Is(err, memory.ErrShort) {
 		return busy("queries leave no memory for %s", a.name)
 	} else if err == nil {

@@ -43,8 +43,9 @@ func (a *arena) makeRoom(n int, from *memory.Reservation) error {
 		return nil
 	}
 	const largestStep = 4 << 20
-	page, err := from.Alloc(max(n, min(a.size, max(largestStep, 4*n))))
-	if err != nil && a.size > n {
+	// n is an upper bound of which little may be used, so room is left for the next frame's being larger.
+	page, err := from.Alloc(max(n+min(n/2, largestStep), min(a.size, largestStep)))
+	if err != nil {
 		page, err = from.Alloc(n)
 	}
 	if err != nil {

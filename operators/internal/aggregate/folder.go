@@ -130,33 +130,40 @@ func (f *folder) makeRoom(keys []*frame.Vector) error {
 	if keys != nil {
 		groups = t.groups + keys[0].Len()
 	}
-	err := f.grow(groups)
+	if err := f.grow(groups); errors.Is(err, memory.ErrShort) && t.groups > 0 {
+		return errNoRoom
+	} else if err != nil {
+		return err
+	}
 	keyBytes, longestKey := longBytes(keys)
 	keptBytes, longestKept := longBytes(f.kept)
-	f.longest = max(f.longest, longestKey+longestKept)
-	if need := keyBytes + keptBytes; err == nil && need > len(t.strings.spare) {
-		// Emitting a long row takes blocks of its size, which cannot spill, so memory is left for those.
-		// A single group is never emitted for its budget alone: no split could make it smaller.
-		const rowsInFlight = 4
-		if t.groups > 1 && int64(len(t.page)+t.strings.size+need+rowsInFlight*f.longest) > f.budget() {
-			return errNoRoom
-		}
-		err = t.strings.makeRoom(need, t.memory)
-		if errors.Is(err, memory.ErrShort) && t.groups == 0 {
-			if t.capacity > f.leastCapacity() {
-				t.free() // the columns have grown into the strings' part of the minimum
-				return f.makeRoom(keys)
-			}
-			if f.rows > 1 {
-				return frame.ErrFull
-			}
-			return t.strings.makeRoom(need, t.reserve)
-		}
+	need := keyBytes + keptBytes
+	if longest := longestKey + longestKept; longest > max(f.longest, memory.PageSize) {
+		// Reading and emitting such a row takes blocks of its size, which cannot spill.
+		const rowsInFlight = 3
+		f.longest = longest
+		t.reserve.KeepFree(rowsInFlight * memory.RoundUp(int64(longest)))
 	}
-	if errors.Is(err, memory.ErrShort) && t.groups > 0 {
+	if need <= len(t.strings.spare) {
+		return nil
+	}
+	if t.groups > 1 && int64(len(t.page)+t.strings.size+need) > f.budget() {
 		return errNoRoom
 	}
-	return err
+	switch err := t.strings.makeRoom(need, t.memory); {
+	case !errors.Is(err, memory.ErrShort):
+		return err
+	case t.groups > 1 || t.groups == 1 && (f.op.Partial || t.strings.size > 2*max(f.longest, memory.PageSize)):
+		return errNoRoom
+	// No split can make one group smaller, so from here on the table has to make do.
+	case t.groups == 0 && t.capacity > f.leastCapacity():
+		t.free() // the columns have grown into the strings' part of the minimum
+		return f.makeRoom(keys)
+	case f.rows > 1:
+		return frame.ErrFull
+	default:
+		return t.strings.makeRoom(need, t.reserve)
+	}
 }
 
 func (f *folder) grow(groups int) error {

@@ -59,8 +59,8 @@ func (g *grouper) Pull(turn *work.Turn, ended bool) (driver.Step, error) {
 		case g.done:
 			return work.Done[*frame.Frame](), nil
 		case g.pieces.More():
-			if err := g.foldPiece(); err != nil {
-				return driver.Step{}, err
+			if wait, err := g.foldPiece(turn); wait != nil || err != nil {
+				return work.Await[*frame.Frame](wait), err
 			}
 			if g.pieces.More() && !g.emitting && turn.Over() {
 				return work.Pause[*frame.Frame](), nil
@@ -78,18 +78,18 @@ func (g *grouper) Pull(turn *work.Turn, ended bool) (driver.Step, error) {
 	}
 }
 
-func (g *grouper) foldPiece() error {
-	err := errNoRoom
+func (g *grouper) foldPiece(turn *work.Turn) (wait <-chan struct{}, err error) {
+	err = errNoRoom
 	if !g.revoked.Load() {
-		err = g.pieces.Next(func(piece *frame.Frame, _ int) error { return g.fold(piece) })
+		wait, err = g.pieces.Next(turn, g.fold)
 	}
 	if errors.Is(err, errNoRoom) {
 		if g.emitting = true; g.table.groups > 0 {
 			g.onFull()
 		}
-		return nil
+		return nil, nil
 	}
-	return err
+	return wait, err
 }
 
 func (g *grouper) emit() (driver.Step, error) {

@@ -28,13 +28,15 @@ func (m *mapper) Push(f *frame.Frame) error {
 func (m *mapper) Pull(turn *work.Turn, _ bool) (Step, error) {
 	for m.pieces.More() {
 		var out *frame.Frame
-		err := m.pieces.Next(func(piece *frame.Frame, _ int) (err error) {
+		wait, err := m.pieces.Next(turn, func(piece *frame.Frame) (err error) {
 			out, err = m.compute(piece)
 			return err
 		})
 		switch {
 		case err != nil:
 			return Step{}, err
+		case wait != nil:
+			return work.Await[*frame.Frame](wait), nil
 		case out != nil && out.Len > 0:
 			return work.Emit(out), nil
 		case m.pieces.More() && turn.Over():
@@ -52,6 +54,7 @@ type Pieces struct {
 	selector    *frame.Selector
 	whole       *frame.Frame
 	start, size int
+	patience    Patience
 }
 
 // NewPieces is for frames of the given columns.
@@ -67,25 +70,28 @@ func (p *Pieces) Reset(f *frame.Frame) {
 // More reports whether rows are left.
 func (p *Pieces) More() bool { return p.whole != nil }
 
-// Next calls compute with the next piece and its first row, and again with half of it while that gives frame.ErrFull.
-// After any other error the same piece comes next.
-func (p *Pieces) Next(compute func(piece *frame.Frame, start int) error) error {
+// Next calls compute with the next piece, and again with half of it while that gives frame.ErrFull.
+// If a single row is refused memory that others hold, it returns what to wait on. After that,
+// and after an error, the same piece comes next.
+func (p *Pieces) Next(turn *work.Turn, compute func(piece *frame.Frame) error) (wait <-chan struct{}, err error) {
 	for {
 		piece, end := p.whole, min(p.start+p.size, p.whole.Len)
 		if end-p.start < piece.Len {
 			piece = p.selector.Select(piece.Columns, frame.Range(p.start, end))
 		}
-		err := compute(piece, p.start)
+		err := compute(piece)
 		if errors.Is(err, frame.ErrFull) && piece.Len > 1 {
 			p.size = piece.Len / 2
 			continue
 		}
-		if err != nil {
-			return err
+		if wait := p.patience.Wait(turn.Context(), err); wait != nil {
+			return wait, nil
+		} else if err != nil {
+			return nil, err
 		}
 		if p.start = end; end == p.whole.Len {
 			p.whole = nil
 		}
-		return nil
+		return nil, nil
 	}
 }

@@ -22,8 +22,8 @@ func TestALargeRowWaitsForMemory(t *testing.T) {
 		after time.Duration
 	}{
 		"that comes back":    {func(r *memory.Reservation, _ func()) { r.Close() }, nil, step},
-		"that is kept":       {func(*memory.Reservation, func()) {}, memory.ErrShort, maxQuiet},
-		"that only trickles": {func(r *memory.Reservation, _ func()) { r.Shrink(1) }, memory.ErrShort, maxWait},
+		"that is kept":       {func(*memory.Reservation, func()) {}, memory.ErrShort, 3 * time.Second},
+		"that only trickles": {func(r *memory.Reservation, _ func()) { r.Shrink(1) }, memory.ErrShort, time.Minute},
 		"until a cancel":     {func(_ *memory.Reservation, cancel func()) { cancel() }, context.Canceled, step},
 	} {
 		t.Run(name, func(t *testing.T) {

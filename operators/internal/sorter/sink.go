@@ -74,7 +74,7 @@ type sink struct {
 	next    int
 	sizes   []int
 	// patience runs while an empty buffer is refused the memory for the next row.
-	patience patience
+	patience driver.Patience
 	// part is the partition of the run being stored, or an empty one, or -1. unstored is what the run still lacks.
 	part     int
 	unstored []entry
@@ -130,24 +130,18 @@ func (s *sink) accept(f *frame.Frame) (err error) {
 // If there is no run to end, it returns what to wait on.
 func (s *sink) gather(turn *work.Turn) (wait <-chan struct{}, err error) {
 	b := s.buffer
-	var released <-chan struct{}
-	if len(b.entries) == 0 {
-		released = b.pool.Released()
-	}
 	n, err := b.add(s.pending.Columns, s.next, s.sizes[s.next:s.pending.Len])
 	switch {
 	case !errors.Is(err, memory.ErrShort):
 		if s.next += n; s.next == s.pending.Len {
 			s.pending = nil
 		}
-		s.patience = patience{}
 	case len(b.entries) > 0:
 		s.endRun()
 		return nil, nil
-	case int64(s.sizes[s.next]) < b.pool.Capacity():
-		if wait = s.patience.wait(turn.Context(), released); wait != nil {
-			return wait, nil
-		}
+	}
+	if wait = s.patience.Wait(turn.Context(), err); wait != nil {
+		return wait, nil
 	}
 	return nil, err
 }

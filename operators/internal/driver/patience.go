@@ -1,26 +1,33 @@
-package sorter
+package driver
 
 import (
 	"context"
 	"time"
+
+	"github.com/weirdb/weir/memory"
 )
 
-// The pool cannot tell whether a holder will give memory back: it may itself be waiting for this sort.
+// The pool cannot tell whether a holder will give memory back: it may itself be waiting for this thread.
 // So a row is given up once nothing has come back for maxQuiet, or not enough for maxWait.
 const (
 	maxQuiet = 3 * time.Second
 	maxWait  = time.Minute
 )
 
-// patience is the wait of one row for memory that others hold. The zero value has not begun.
-type patience struct {
+// Patience is the wait of one large row for memory that others hold. The zero value has not begun.
+type Patience struct {
 	began, lastRelease time.Time
 	released           <-chan struct{}
 }
 
-// wait returns a channel that is closed when it is worth asking again, or nil if it is time to give up.
-// released is from Pool.Released, before the refusal.
-func (p *patience) wait(ctx context.Context, released <-chan struct{}) <-chan struct{} {
+// Wait takes the error of an attempt at the row. It returns a channel that is closed when it is
+// worth trying again, or nil if the attempt has succeeded or its error is final.
+func (p *Patience) Wait(ctx context.Context, err error) <-chan struct{} {
+	released := memory.WorthWaiting(err)
+	if released == nil {
+		*p = Patience{}
+		return nil
+	}
 	now := time.Now()
 	if p.began.IsZero() {
 		p.began = now
