@@ -3,13 +3,18 @@ package memory
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/weirdb/weir/internal/bytesize"
 	"github.com/weirdb/weir/internal/sqlerr"
 )
 
-// maxWaiting bounds the admission queue.
-const maxWaiting = 10_000
+const (
+	// maxWaiting bounds the admission queue.
+	maxWaiting = 10_000
+	// idlePatience is how long admission waits for memory while nothing is running that would give it back by ending.
+	idlePatience = 5 * time.Second
+)
 
 // Need is the least memory with which work can finish, by budget.
 type Need struct {
@@ -71,23 +76,30 @@ func (p *Pool) Admit(ctx context.Context, need Need) (*Grant, error) {
 		p.waiting = slices.DeleteFunc(p.waiting, func(other *ticket) bool { return other == t })
 		p.wakeFirst()
 	}()
-	for ctx.Err() == nil {
+	var stuck <-chan time.Time
+	for givingUp := false; ctx.Err() == nil; {
 		if p.waiting[0] == t {
-			idle := p.guaranteed == 0
 			if p.makeRoom(t.need) {
 				p.charged += t.need
 				p.guaranteed += t.need
 				return &Grant{pool: p, unassigned: t.need}, nil
 			}
-			if idle && p.guaranteed == 0 {
-				return nil, sqlerr.New(sqlerr.OutOfMemory, "stored rows fill the memory and could not be spilled (%s)", p.largestHolders()).
+			switch {
+			case p.guaranteed > 0:
+				stuck, givingUp = nil, false
+			case givingUp:
+				return nil, sqlerr.New(sqlerr.OutOfMemory, "the memory is full of what could not be spilled (%s)", p.largestHolders()).
 					WithHint("check --spill-dir and --spill-limit, or raise --memory")
+			case stuck == nil:
+				stuck = time.After(idlePatience)
 			}
 			p.announceContention()
 		}
 		p.mu.Unlock()
 		select {
 		case <-t.wake:
+		case <-stuck:
+			givingUp = true
 		case <-ctx.Done():
 		}
 		p.mu.Lock()

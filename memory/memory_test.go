@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"pgregory.net/rapid"
 )
@@ -146,6 +147,19 @@ func TestAdmissionIsInOrderAndEndsOnCancel(t *testing.T) {
 		if err := errors.Join(<-results, <-results); !errors.Is(err, context.Canceled) || err.Error() != context.Canceled.Error() {
 			t.Errorf("want one cancel and one grant, got %v", err)
 		}
+	})
+}
+
+func TestAdmissionOutwaitsAPassingHolderButNotOneThatStays(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newTestPool(t, 64)
+		holder := p.Reserve(Spec{Name: "upload"})
+		fill(holder)
+		if _, err := p.Admit(t.Context(), Need{Sort: PageSize}); err == nil || !strings.Contains(err.Error(), "upload") {
+			t.Errorf("got %v", err)
+		}
+		time.AfterFunc(time.Second, holder.Close)
+		admit(t, p, 1)
 	})
 }
 

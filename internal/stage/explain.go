@@ -56,9 +56,10 @@ func (e *explainer) stage(number, reader int, share protocol.Share, depth int) {
 	}
 	delete(e.stages, number)
 	output, threads := s.Output.Kind.String(), phase.Threads
-	if s.Output.Kind == protocol.Hash {
+	switch s.Output.Kind {
+	case protocol.Hash:
 		output += fmt.Sprintf(" x%d", 1<<s.Output.Bits)
-	} else if s.Output.Kind == protocol.Broadcast {
+	case protocol.Broadcast:
 		output = "whole"
 	}
 	if s.Serial {
