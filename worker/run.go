@@ -13,6 +13,9 @@ import (
 	"github.com/weirdb/weir/operators"
 )
 
+// spareShare is the part of an order's minimum that its pool must have besides, when there are several slots.
+const spareShare = 8
+
 // A run takes one order through its life: it is admitted and built, waits for the coordinator's
 // word that all other workers have done the same, runs, and gives its memory back.
 type run struct {
@@ -135,6 +138,11 @@ func (r *run) admit(slots []*operators.Query) (*memory.Grant, []operators.Need, 
 	}
 	if total.Total() == 0 {
 		return memory.Tally(), needs, nil // none of the stages runs here, so there is nothing to wait for
+	}
+	// What other slots pull is sent from borrowed memory. The coordinator has allowed for that,
+	// but not for a lost worker's slots, or for a plan that has been cut again.
+	if withSpare := total.Total() + total.Total()/spareShare; len(r.order.Placement.Working) > 1 && withSpare > w.Pool().Capacity() {
+		return nil, nil, memory.TooSmall("this statement", withSpare)
 	}
 	grant, err := w.Pool().Admit(r.ctx, total)
 	return grant, needs, err
