@@ -103,6 +103,9 @@ func TestRandomQueriesOnRandomClustersThatLoseWorkers(t *testing.T) {
 	views := tables(t)
 	embedded := newClient(t, 0, 256<<20, 2, views...)
 	for seed := range *chaosSeeds {
+		if testing.Short() && seed == 3 {
+			break
+		}
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			r := rand.New(rand.NewPCG(uint64(seed), 0))
 			node := func() worker.Config { return nodeConfig(t, pick[int64](r, 16<<20, 24<<20, 128<<20), 1+r.IntN(3)) }

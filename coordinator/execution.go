@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 
 	"github.com/weirdb/weir/frame"
@@ -12,6 +13,7 @@ import (
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/remote"
 	"github.com/weirdb/weir/internal/sqlerr"
+	"github.com/weirdb/weir/internal/stage"
 )
 
 // maxRetries bounds, for one query, its restarts and the times that a lost worker's part is redone.
@@ -27,6 +29,8 @@ type query struct {
 	// repeatable says that any part of the plan gives the same rows when it is run again.
 	repeatable bool
 	retries    int
+	// widest is the first of the shapes to try.
+	widest int
 	// release ends the query's hold on registered tables.
 	release func()
 }
@@ -38,7 +42,8 @@ type execution struct {
 	ended   bool
 }
 
-// start runs every phase but the last, and starts that. It starts again from the first if a worker is lost.
+// start runs every phase but the last, and starts that. It starts again from the first if a worker is lost,
+// or the plan turns out not to fit.
 func (c *Coordinator) start(ctx context.Context, root *protocol.Node, s settings) (*execution, error) {
 	q, err := c.newQuery(ctx, root, s)
 	if err != nil {
@@ -74,13 +79,28 @@ func (c *Coordinator) start(ctx context.Context, root *protocol.Node, s settings
 			return e, nil
 		}
 		e.attempt.close()
-		if !errors.Is(err, remote.ErrLost) || ctx.Err() != nil {
+		if ctx.Err() != nil {
 			return nil, err
 		}
-		if err := q.retry("restarting the query", err); err != nil {
+		if err := q.prepareRestart(e.attempt, l.plan, err); err != nil {
 			return nil, err
 		}
 	}
+}
+
+// prepareRestart returns nil if another attempt may do better than one that began with the given plan and failed.
+// Memory was measured for that plan, and for one slot on each node, so running out of it is final only if both still held.
+func (q *query) prepareRestart(a *attempt, first *stage.Plan, failure error) error {
+	short := sqlerr.From(failure, sqlerr.Internal).Code == sqlerr.OutOfMemory
+	switch {
+	case errors.Is(failure, remote.ErrLost), short && slices.ContainsFunc(a.sites, func(s *site) bool { return len(s.slots) > 1 }):
+		return q.retry("restarting the query", failure)
+	case short && a.narrower > 0 && a.plan != first:
+		q.widest = a.narrower
+		q.log.Warn("restarting the query in smaller phases", "cause", failure)
+		return nil
+	}
+	return failure
 }
 
 // explain returns the stages that start would run.

@@ -16,6 +16,8 @@ type layout struct {
 	placement protocol.Placement
 	shape     stage.Shape
 	plan      *stage.Plan
+	// narrower is the index of the next shape, or 0 if there is none.
+	narrower int
 }
 
 // layOut places a query on the workers. Those whose pools are too small for it are left out, while others remain.
@@ -55,7 +57,8 @@ func (q *query) fit(ctx context.Context, l *layout, threads int) (cramped int, e
 		setting.Threads = max(setting.Threads, min(threads, l.nodes[slot].Threads))
 	}
 	var best demand
-	for _, shape := range stage.Shapes(setting) {
+	shapes := stage.Shapes(setting)
+	for i, shape := range shapes[q.widest:] {
 		plan := stage.Cut(q.root, shape, stage.Facts{})
 		worst, err := q.worstDemand(ctx, l, plan, shape.Retain, slices.Compact([]int{protocol.HomeSlot, smallest}))
 		if err != nil {
@@ -63,7 +66,7 @@ func (q *query) fit(ctx context.Context, l *layout, threads int) (cramped int, e
 		}
 		// A narrower shape is slower, so it must save something worth having, or be the only way.
 		if l.plan == nil || worst.share() < best.share()*7/8 || !best.fits() {
-			l.shape, l.plan, best = shape, plan, worst
+			l.shape, l.plan, l.narrower, best = shape, plan, (q.widest+i+1)%len(shapes), worst
 		}
 		if best.need <= best.pool/2 && best.fits() {
 			break

@@ -60,9 +60,11 @@ func (q *Query) Serve(ctx context.Context, pull protocol.Pull, send func(remote.
 		space.Traffic.Sent.Add(int64(len(parcel.Block)))
 		return send(parcel)
 	}
-	if err := memory.Retry(ctx, memoryPatience, func() error { return buffer.Grow(int64(pull.Window)) }); err != nil {
+	// Room for a block must be left over, or senders could fill the pool with their windows and all wait for one.
+	if err := memory.Retry(ctx, memoryPatience, func() error { return buffer.Grow(int64(pull.Window) + memory.PageSize) }); err != nil {
 		return protocol.Summary{}, err
 	}
+	buffer.Shrink(memory.PageSize)
 	if pull.Order == 0 {
 		return q.giveStored(ctx, pull, buffer, give)
 	}
