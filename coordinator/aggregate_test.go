@@ -80,6 +80,9 @@ func TestAggregateAgreesWithAModel(t *testing.T) {
 			types.Int64, []int{0},
 		},
 	} {
+		if testing.Short() && len(c.rows) > 70_000 {
+			continue
+		}
 		t.Run(name, func(t *testing.T) { newRig(t, roomyPool, 2).expect(groupedBy(c.rows, c.keyType, c.keys...)) })
 	}
 }
@@ -98,6 +101,9 @@ func TestAggregateTakesRowsLargerThanAFrame(t *testing.T) {
 }
 
 func TestAFailedSpillFailsTheQueryOrIsMadeGood(t *testing.T) {
+	if testing.Short() {
+		t.Skip("too slow under the race detector")
+	}
 	keys := integerKeys(20_000, 1)
 	join := joinCase{kind: protocol.FullJoin, keyType: types.Int64, probe: keyedRows(1, 20_000, 100, keys), build: keyedRows(2, 20_000, 300, keys)}
 	grouped, groups := groupedBy(keyedRows(3, 30_000, 300, keys), types.Int64, 0)

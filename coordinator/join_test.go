@@ -23,6 +23,9 @@ type joinCase struct {
 
 func eachKind(t *testing.T, c joinCase, check func(*testing.T, *protocol.Node, []tuple)) {
 	for c.kind = protocol.InnerJoin; c.kind <= protocol.RightAntiJoin; c.kind++ {
+		if testing.Short() && c.kind != protocol.FullJoin {
+			continue // the full join is the one whose threads share the most
+		}
 		t.Run(c.kind.String(), func(t *testing.T) { check(t, c.plan(t), c.model()) })
 	}
 }
