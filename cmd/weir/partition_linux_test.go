@@ -53,7 +53,7 @@ func TestAWorkerThatIsCutOffIsLeftOutAndDropsItsWork(t *testing.T) {
 	withAndWithoutRetention(t, func(t *testing.T, retain string) {
 		c := startCluster(t, 2)
 		far := c.addWorker("--advertise=127.0.0.2", "--http=127.0.0.2:0", "--gossip=127.0.0.2:0")
-		port := regexp.MustCompile(` rpc=127.0.0.1(:\d+)`).FindStringSubmatch(far.log.String())[1]
+		port := regexp.MustCompile(`msg=listening .* rpc=127.0.0.1(:\d+)`).FindStringSubmatch(far.log.String())[1]
 		link := startRelay(t, "127.0.0.2"+port, "127.0.0.1"+port)
 		c.awaitWorkers(c.members...)
 		query := c.submit(retain, far)
