@@ -2,11 +2,11 @@ package operators
 
 import (
 	"github.com/weirdb/weir/frame"
+	"github.com/weirdb/weir/internal/driver"
 	"github.com/weirdb/weir/internal/exchange"
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/work"
 	"github.com/weirdb/weir/memory"
-	"github.com/weirdb/weir/operators/internal/driver"
 )
 
 // filterShare is the most of the lendable memory that a stage's run-time filters take together.

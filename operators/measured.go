@@ -3,8 +3,8 @@ package operators
 import (
 	"time"
 
+	"github.com/weirdb/weir/internal/driver"
 	"github.com/weirdb/weir/internal/work"
-	"github.com/weirdb/weir/operators/internal/driver"
 )
 
 // measured counts a stream's rows, and its time less that of the measured streams that it pulls from.

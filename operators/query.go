@@ -8,12 +8,12 @@ import (
 	"log/slog"
 	"sync"
 
+	"github.com/weirdb/weir/internal/driver"
 	"github.com/weirdb/weir/internal/exchange"
 	"github.com/weirdb/weir/internal/format/parquet"
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/remote"
 	"github.com/weirdb/weir/internal/storage"
-	"github.com/weirdb/weir/operators/internal/driver"
 )
 
 // Resources is what a worker lends to a query.

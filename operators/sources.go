@@ -5,12 +5,12 @@ import (
 	"sync/atomic"
 
 	"github.com/weirdb/weir/frame"
+	"github.com/weirdb/weir/internal/driver"
 	"github.com/weirdb/weir/internal/exchange"
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/sqlerr"
 	"github.com/weirdb/weir/internal/types"
 	"github.com/weirdb/weir/internal/work"
-	"github.com/weirdb/weir/operators/internal/driver"
 )
 
 // A span is the items of a source from first through last.

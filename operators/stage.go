@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/weirdb/weir/frame"
+	"github.com/weirdb/weir/internal/driver"
 	"github.com/weirdb/weir/internal/expr"
 	"github.com/weirdb/weir/internal/keyset"
 	"github.com/weirdb/weir/internal/protocol"
@@ -12,7 +13,6 @@ import (
 	"github.com/weirdb/weir/internal/work"
 	"github.com/weirdb/weir/operators/internal/aggregate"
 	"github.com/weirdb/weir/operators/internal/copyto"
-	"github.com/weirdb/weir/operators/internal/driver"
 	"github.com/weirdb/weir/operators/internal/join"
 	"github.com/weirdb/weir/operators/internal/scan"
 	"github.com/weirdb/weir/operators/internal/sorter"

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/weirdb/weir/frame"
+	"github.com/weirdb/weir/internal/driver"
 	"github.com/weirdb/weir/internal/exchange"
 	"github.com/weirdb/weir/internal/keyset"
 	"github.com/weirdb/weir/internal/protocol"
@@ -14,7 +15,6 @@ import (
 	"github.com/weirdb/weir/internal/row"
 	"github.com/weirdb/weir/internal/work"
 	"github.com/weirdb/weir/memory"
-	"github.com/weirdb/weir/operators/internal/driver"
 	"github.com/weirdb/weir/operators/internal/sorter"
 )
 

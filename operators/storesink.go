@@ -4,12 +4,12 @@ import (
 	"slices"
 
 	"github.com/weirdb/weir/frame"
+	"github.com/weirdb/weir/internal/driver"
 	"github.com/weirdb/weir/internal/exchange"
 	"github.com/weirdb/weir/internal/kernel"
 	"github.com/weirdb/weir/internal/keyset"
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/work"
-	"github.com/weirdb/weir/operators/internal/driver"
 	"github.com/weirdb/weir/operators/internal/sorter"
 )
 

@@ -2,11 +2,11 @@ package operators
 
 import (
 	"github.com/weirdb/weir/frame"
+	"github.com/weirdb/weir/internal/driver"
 	"github.com/weirdb/weir/internal/expr"
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/types"
 	"github.com/weirdb/weir/internal/work"
-	"github.com/weirdb/weir/operators/internal/driver"
 )
 
 func filter(op *protocol.Filter, columns []types.Type) step {

@@ -6,19 +6,25 @@ import (
 	"github.com/weirdb/weir/internal/types"
 )
 
-// Table is a set of Parquet files, or rows that a program has registered.
+// Table is a set of files, or rows that a program has registered. It does not change.
 type Table struct {
 	Columns []Column
-	Rows    int64
-	Files   []protocol.File
+	// Rows is an estimate.
+	Rows int64
+	protocol.Source
+	// FileBounds, if set, gives what is certain of a column in one of the files without opening that.
+	FileBounds func(file, column int) protocol.Bounds
+	// Definition is set for a table of the warehouse.
+	Definition *Definition
 	// Stored is the worker's id for registered rows, or 0 for files.
 	Stored int64
 }
 
 // Column is a table's column with what is known of its values. Statistics guide costs and never decide an answer.
 type Column struct {
-	Name string
-	Type types.Type
+	Name   string
+	Type   types.Type
+	Origin protocol.Origin
 	// Unreadable, if set, names the file's type that weir lacks. Using the column is an error; the others can be read.
 	Unreadable string
 	// Min and Max are NULL where unknown.
@@ -28,4 +34,21 @@ type Column struct {
 	Distinct int64
 	// Width is the mean bytes of a value.
 	Width int
+}
+
+// Definition is what CREATE TABLE said.
+type Definition struct {
+	Name    string
+	Columns []ColumnDefinition
+	// Key has the positions of the primary key's columns, in the key's order.
+	Key []int
+}
+
+// ColumnDefinition is one column of a Definition.
+type ColumnDefinition struct {
+	Name    string
+	Type    types.Type
+	NotNull bool
+	// Default is the text of an SQL expression, or empty.
+	Default string
 }

@@ -189,7 +189,7 @@ func (l *lowerer) lowerScan(n *Node, op *Scan) lowered {
 	}
 	at := positions(ids)
 	scan := &protocol.Scan{
-		Files:      op.Table.Files,
+		Source:     op.Table.Source,
 		Columns:    columns,
 		Filters:    mapped(op.filters, func(e *expr.Expr) *expr.Expr { return expr.Remap(e, at) }),
 		KeyFilters: mapped(op.keyFilters, func(f protocol.KeyFilter) protocol.KeyFilter { f.Column = at(f.Column); return f }),

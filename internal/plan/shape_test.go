@@ -14,7 +14,7 @@ import (
 
 // table describes a file of bigint columns, each given as its name and its number of distinct values.
 func table(name string, rows int64, columns ...any) *catalog.Table {
-	t := &catalog.Table{Rows: rows, Files: []protocol.File{{Path: name}}}
+	t := &catalog.Table{Rows: rows, Source: protocol.Source{Files: []protocol.File{{Path: name}}}}
 	for i := 0; i < len(columns); i += 2 {
 		distinct := int64(columns[i+1].(int))
 		t.Columns = append(t.Columns, catalog.Column{

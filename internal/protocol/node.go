@@ -23,32 +23,6 @@ type Node struct {
 // Op is what a node does: a pointer to one of the structs of this package.
 type Op interface{ Name() string }
 
-// File is a file as it was when the query was planned.
-type File struct {
-	Path string
-	Size int64
-	// Version changes when the file does.
-	Version string
-}
-
-// Scan reads Columns from Parquet files, in order, and keeps the rows that pass all Filters.
-// The filters refer to Columns. A column that nobody reads costs nothing.
-type Scan struct {
-	Files      []File
-	Columns    []types.Column
-	Filters    []*expr.Expr
-	KeyFilters []KeyFilter
-	// The coordinator fills in the rest. BufferBytes is what one thread needs for pages and dictionaries.
-	BufferBytes int64
-	Splits      []Split
-}
-
-// Split is a row group of one of a scan's files: the unit in which a scan is shared out.
-type Split struct {
-	File, Group int32
-	Cost        int64
-}
-
 // KeyFilter is a run-time filter: the values that one key of a join's build side takes.
 // In a Join, Column indexes BuildKeys; that key must not match NULLs. In a Scan it indexes Columns,
 // has the key's type, and allows (but does not oblige) dropping rows whose value is NULL or absent
@@ -172,23 +146,6 @@ type Union struct{}
 // Shared gives the rows of its input, which is computed once for all Shared nodes with the same Key.
 type Shared struct{ Key int }
 
-// Copy writes its input to a file, whole or not at all, and gives one bigint: the rows written. It is always the root.
-type Copy struct {
-	Path    string
-	Columns []string
-	// Format is "parquet" or "csv".
-	Format string
-	// Compression is for Parquet: "snappy", "zstd", "gzip" or "uncompressed".
-	Compression string
-	// Header, Delimiter and Null are for CSV.
-	Header    bool
-	Delimiter byte
-	Null      string
-}
-
-// Name implements Op.
-func (*Scan) Name() string { return "Scan" }
-
 // Name implements Op.
 func (*Values) Name() string { return "Values" }
 
@@ -236,6 +193,3 @@ func (*Union) Name() string { return "UnionAll" }
 
 // Name implements Op.
 func (*Shared) Name() string { return "Shared" }
-
-// Name implements Op.
-func (*Copy) Name() string { return "Copy" }

@@ -20,7 +20,7 @@ import (
 // newEnv has a table t(a, b, tags), whose last column cannot be read. Every path gives the same columns.
 func newEnv() *sql.Env {
 	files := func(_ context.Context, path string) (*catalog.Table, error) {
-		return &catalog.Table{Rows: 1000, Files: []protocol.File{{Path: path}}, Columns: []catalog.Column{
+		return &catalog.Table{Rows: 1000, Source: protocol.Source{Files: []protocol.File{{Path: path}}}, Columns: []catalog.Column{
 			{Name: "a", Type: types.Int64, Min: types.Null, Max: types.Null},
 			{Name: "b", Type: types.Text, Min: types.Null, Max: types.Null},
 			{Name: "tags", Unreadable: "LIST", Min: types.Null, Max: types.Null},

@@ -160,7 +160,7 @@ func (s *summary) addSizes(f *File, k *chunk, values int64) {
 }
 
 func (d *description) table(files []protocol.File) *catalog.Table {
-	t := &catalog.Table{Files: files, Rows: d.rows, Columns: make([]catalog.Column, len(d.columns))}
+	t := &catalog.Table{Source: protocol.Source{Format: "parquet", Files: files}, Rows: d.rows, Columns: make([]catalog.Column, len(d.columns))}
 	for i := range d.columns {
 		s := &d.columns[i]
 		if s.unbounded {

@@ -96,7 +96,7 @@ func (r *reading) run(footers *Footers, visit visitor) error {
 		return err
 	}
 	var kinds []types.Type
-	r.scan = protocol.Scan{Files: table.Files}
+	r.scan = protocol.Scan{Source: table.Source}
 	for _, c := range table.Columns {
 		if c.Unreadable == "" {
 			r.scan.Columns, kinds = append(r.scan.Columns, types.Column{Name: c.Name, Type: c.Type}), append(kinds, c.Type)

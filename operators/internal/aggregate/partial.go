@@ -1,11 +1,11 @@
 package aggregate
 
 import (
+	"github.com/weirdb/weir/internal/driver"
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/types"
 	"github.com/weirdb/weir/internal/work"
 	"github.com/weirdb/weir/memory"
-	"github.com/weirdb/weir/operators/internal/driver"
 )
 
 const (

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/weirdb/weir/frame"
+	"github.com/weirdb/weir/internal/driver"
 	"github.com/weirdb/weir/internal/format/parquet/writer"
 	"github.com/weirdb/weir/internal/format/text"
 	"github.com/weirdb/weir/internal/protocol"
@@ -13,7 +14,6 @@ import (
 	"github.com/weirdb/weir/internal/types"
 	"github.com/weirdb/weir/internal/work"
 	"github.com/weirdb/weir/memory"
-	"github.com/weirdb/weir/operators/internal/driver"
 )
 
 // Stream writes input, whose types are columns, and then gives one bigint: the rows written. One thread runs it.

@@ -14,6 +14,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
 	"github.com/weirdb/weir/frame"
+	"github.com/weirdb/weir/internal/driver"
 	"github.com/weirdb/weir/internal/frametest"
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/storage"
@@ -21,7 +22,6 @@ import (
 	"github.com/weirdb/weir/internal/types"
 	"github.com/weirdb/weir/internal/work"
 	"github.com/weirdb/weir/memory"
-	"github.com/weirdb/weir/operators/internal/driver"
 )
 
 const oldContent = "old"

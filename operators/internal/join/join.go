@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 
 	"github.com/weirdb/weir/frame"
+	"github.com/weirdb/weir/internal/driver"
 	"github.com/weirdb/weir/internal/exchange"
 	"github.com/weirdb/weir/internal/expr"
 	"github.com/weirdb/weir/internal/keyset"
@@ -20,7 +21,6 @@ import (
 	"github.com/weirdb/weir/internal/row"
 	"github.com/weirdb/weir/internal/types"
 	"github.com/weirdb/weir/memory"
-	"github.com/weirdb/weir/operators/internal/driver"
 )
 
 const name = "hash join"

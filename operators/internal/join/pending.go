@@ -2,12 +2,12 @@ package join
 
 import (
 	"github.com/weirdb/weir/frame"
+	"github.com/weirdb/weir/internal/driver"
 	"github.com/weirdb/weir/internal/exchange"
 	"github.com/weirdb/weir/internal/kernel"
 	"github.com/weirdb/weir/internal/row"
 	"github.com/weirdb/weir/internal/work"
 	"github.com/weirdb/weir/memory"
-	"github.com/weirdb/weir/operators/internal/driver"
 )
 
 // pending is a partition of both sides that is still to be joined.

@@ -2,12 +2,12 @@ package join
 
 import (
 	"github.com/weirdb/weir/frame"
+	"github.com/weirdb/weir/internal/driver"
 	"github.com/weirdb/weir/internal/kernel"
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/row"
 	"github.com/weirdb/weir/internal/types"
 	"github.com/weirdb/weir/internal/work"
-	"github.com/weirdb/weir/operators/internal/driver"
 )
 
 // What is known of a probe row.

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/weirdb/weir/frame"
+	"github.com/weirdb/weir/internal/driver"
 	"github.com/weirdb/weir/internal/expr"
 	"github.com/weirdb/weir/internal/format/parquet"
 	"github.com/weirdb/weir/internal/keyset"
@@ -17,7 +18,6 @@ import (
 	"github.com/weirdb/weir/internal/types"
 	"github.com/weirdb/weir/internal/work"
 	"github.com/weirdb/weir/memory"
-	"github.com/weirdb/weir/operators/internal/driver"
 )
 
 // Shared is the part of a scan that its threads share.

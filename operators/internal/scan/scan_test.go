@@ -19,6 +19,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/weirdb/weir/frame"
+	"github.com/weirdb/weir/internal/driver"
 	"github.com/weirdb/weir/internal/expr"
 	"github.com/weirdb/weir/internal/format/parquet"
 	"github.com/weirdb/weir/internal/keyset"
@@ -28,7 +29,6 @@ import (
 	"github.com/weirdb/weir/internal/types"
 	"github.com/weirdb/weir/internal/work"
 	"github.com/weirdb/weir/memory"
-	"github.com/weirdb/weir/operators/internal/driver"
 )
 
 const fileRows, groupRows, allRows = 15_000, 5000, 2 * fileRows
@@ -289,7 +289,7 @@ func TestALazyColumnThatNobodyReadsIsNeverDecoded(t *testing.T) {
 		}))
 		return rows, tb.fs.pageBytes.Load()
 	}
-	for _, op := range []*protocol.Scan{tb.where(), {Files: tb.whole.Files}} {
+	for _, op := range []*protocol.Scan{tb.where(), {Source: tb.whole.Source}} {
 		if rows, size := pageBytes(op); rows != allRows || size != 0 {
 			t.Errorf("counting %d rows read %d bytes of pages", rows, size)
 		}

@@ -5,9 +5,9 @@ import (
 	"testing"
 
 	"github.com/weirdb/weir/frame"
+	"github.com/weirdb/weir/internal/driver"
 	"github.com/weirdb/weir/internal/frametest"
 	"github.com/weirdb/weir/internal/work"
-	"github.com/weirdb/weir/operators/internal/driver"
 )
 
 func BenchmarkSortText(b *testing.B) {

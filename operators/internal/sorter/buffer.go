@@ -5,10 +5,10 @@ import (
 	"unsafe"
 
 	"github.com/weirdb/weir/frame"
+	"github.com/weirdb/weir/internal/driver"
 	"github.com/weirdb/weir/internal/kernel"
 	"github.com/weirdb/weir/internal/row"
 	"github.com/weirdb/weir/memory"
-	"github.com/weirdb/weir/operators/internal/driver"
 )
 
 const (

@@ -1,11 +1,11 @@
 package sorter
 
 import (
+	"github.com/weirdb/weir/internal/driver"
 	"github.com/weirdb/weir/internal/exchange"
 	"github.com/weirdb/weir/internal/row"
 	"github.com/weirdb/weir/internal/work"
 	"github.com/weirdb/weir/memory"
-	"github.com/weirdb/weir/operators/internal/driver"
 )
 
 // A pass merges some runs. It holds a buffer for each from the start, so it is never refused halfway.

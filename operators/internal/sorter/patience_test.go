@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/weirdb/weir/frame"
+	"github.com/weirdb/weir/internal/driver"
 	"github.com/weirdb/weir/memory"
-	"github.com/weirdb/weir/operators/internal/driver"
 )
 
 // The clock is synctest's, and moves only while every goroutine is blocked. A sink that spun would hang.

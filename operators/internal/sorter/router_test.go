@@ -10,11 +10,11 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/weirdb/weir/frame"
+	"github.com/weirdb/weir/internal/driver"
 	"github.com/weirdb/weir/internal/frametest"
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/ranges"
 	"github.com/weirdb/weir/internal/types"
-	"github.com/weirdb/weir/operators/internal/driver"
 )
 
 // boundaries samples each third of input apart.

@@ -5,9 +5,9 @@ import (
 	"math/rand/v2"
 
 	"github.com/weirdb/weir/frame"
+	"github.com/weirdb/weir/internal/driver"
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/types"
-	"github.com/weirdb/weir/operators/internal/driver"
 )
 
 const (

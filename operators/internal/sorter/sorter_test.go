@@ -14,13 +14,13 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/weirdb/weir/frame"
+	"github.com/weirdb/weir/internal/driver"
 	"github.com/weirdb/weir/internal/frametest"
 	"github.com/weirdb/weir/internal/kernel"
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/types"
 	"github.com/weirdb/weir/internal/work"
 	"github.com/weirdb/weir/memory"
-	"github.com/weirdb/weir/operators/internal/driver"
 )
 
 func (r *rig) compare(a, b []types.Value) int {

@@ -2,12 +2,12 @@ package sorter
 
 import (
 	"github.com/weirdb/weir/frame"
+	"github.com/weirdb/weir/internal/driver"
 	"github.com/weirdb/weir/internal/exchange"
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/row"
 	"github.com/weirdb/weir/internal/work"
 	"github.com/weirdb/weir/memory"
-	"github.com/weirdb/weir/operators/internal/driver"
 )
 
 // MergeStreams merges count streams of sorted blocks on one thread, and gives at most op.Top rows.
