@@ -1,0 +1,2 @@
+// Package arrow reads and writes Arrow's IPC files and streams.
+package arrow

@@ -1,0 +1,186 @@
+package arrow
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+	arrowmemory "github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/weirdb/weir/frame"
+	"github.com/weirdb/weir/internal/sqlerr"
+	"github.com/weirdb/weir/internal/types"
+	"github.com/weirdb/weir/memory"
+)
+
+const (
+	// A record batch ends once it has batchRows rows or holds batchBytes.
+	batchRows  = 64 << 10
+	batchBytes = 2 << 20
+	// copies is how often a batch's bytes are held at once: as parts, joined, and compressed.
+	copies = 3
+	// arrayHeap covers the Go objects of one array, and blockHeap a batch's entry in a file's footer.
+	arrayHeap = 512
+	blockHeap = 192
+
+	outputBuffer = 64 << 10
+)
+
+// Writer writes one IPC file or stream. One goroutine at a time uses it. After an error only Close may be called.
+type Writer struct {
+	out    *bufio.Writer
+	schema *arrow.Schema
+	ipc    interface {
+		Write(arrow.RecordBatch) error
+		Close() error
+	}
+
+	memory  *memory.Reservation
+	charged int64
+	// fixedBytes is held until Close. It grows with a file's footer.
+	fixedBytes, bytesPerBatch int64
+
+	// parts are the frames of the next record batch.
+	parts               []arrow.RecordBatch
+	partRows, partBytes int64
+}
+
+// NewWriter opens the writer's reservation through reserve, and neither allocates from it nor writes.
+// Compression is "uncompressed", which is the default, "lz4" or "zstd". Repeated column names get a suffix.
+func NewWriter(out io.Writer, columns []types.Column, stream bool, compression string, reserve func(memory.Spec) *memory.Reservation) (*Writer, error) {
+	named := make([]types.Column, len(columns))
+	for i, name := range types.UniqueNames(columns) {
+		named[i] = types.Column{Name: name, Type: columns[i].Type}
+	}
+	w := &Writer{out: bufio.NewWriterSize(out, outputBuffer), schema: frame.ArrowSchema(named)}
+	w.fixedBytes = outputBuffer + int64(len(columns))*copies*arrayHeap
+	options := []ipc.Option{ipc.WithSchema(w.schema)}
+	switch strings.ToLower(compression) {
+	case "", "none", "uncompressed":
+	case "lz4":
+		options, w.fixedBytes = append(options, ipc.WithLZ4()), w.fixedBytes+1<<20
+	case "zstd":
+		options, w.fixedBytes = append(options, ipc.WithZstd(), ipc.WithZstdLevel(1)), w.fixedBytes+10<<20
+	default:
+		return nil, sqlerr.New(sqlerr.BadParameter, "Arrow has no compression %q", compression).WithHint("use lz4, zstd or uncompressed")
+	}
+	if stream {
+		w.ipc = ipc.NewWriter(w.out, options...)
+	} else {
+		file, err := ipc.NewFileWriter(w.out, options...)
+		if err != nil {
+			return nil, err
+		}
+		w.ipc, w.bytesPerBatch = file, blockHeap
+	}
+	w.memory = reserve(memory.Spec{Name: "Arrow record batch", Budget: memory.Bundles, Minimum: w.fixedBytes + copies*(batchBytes+frame.MaxBytes)})
+	return w, nil
+}
+
+// Write loads a frame and adds its rows.
+func (w *Writer) Write(ctx context.Context, f *frame.Frame) error {
+	if err := f.Load(); err != nil {
+		return err
+	}
+	largest := largestPart(f)
+	for start := 0; start < f.Len; {
+		if w.partRows >= batchRows || w.partBytes+largest > batchBytes+frame.MaxBytes {
+			if err := w.flush(ctx); err != nil {
+				return err
+			}
+		}
+		if err := w.hold(w.partBytes + largest); err != nil {
+			return err
+		}
+		part, err := f.ToArrow(w.schema, start)
+		if err != nil {
+			return err
+		}
+		w.parts, w.partRows = append(w.parts, part), w.partRows+part.NumRows()
+		for _, column := range part.Columns() {
+			w.partBytes += int64(column.Data().SizeInBytes()) + arrayHeap
+		}
+		start += int(part.NumRows())
+	}
+	return w.hold(w.partBytes)
+}
+
+// largestPart bounds the bytes of any batch that ToArrow makes of a loaded frame.
+func largestPart(f *frame.Frame) int64 {
+	var fixed, total, longest int64
+	for _, v := range f.Columns {
+		fixed += int64(2 * v.Type.Width() * f.Len)
+		if v.Type.Physical() == types.PhysView {
+			var most int64
+			for i, views := 0, frame.Values[frame.View](v); i < len(views); i++ {
+				total, most = total+int64(views[i].Len()), max(most, int64(views[i].Len()))
+			}
+			longest += most
+		}
+	}
+	return fixed + min(total, max(frame.MaxBytes, longest))
+}
+
+// hold charges the pool for parts of the given size.
+func (w *Writer) hold(partBytes int64) error {
+	due := memory.RoundUp(w.fixedBytes + copies*partBytes)
+	if due < w.charged {
+		w.memory.Shrink(w.charged - due)
+	} else if err := w.memory.Grow(due - w.charged); err != nil {
+		return err
+	}
+	w.charged = due
+	return nil
+}
+
+// flush writes the parts as one record batch.
+func (w *Writer) flush(ctx context.Context) error {
+	if len(w.parts) == 0 || ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	batch, err := w.join()
+	if err != nil {
+		return err
+	}
+	clear(w.parts)
+	w.parts, w.partRows, w.partBytes = w.parts[:0], 0, 0
+	w.fixedBytes += w.bytesPerBatch
+	return w.ipc.Write(batch)
+}
+
+func (w *Writer) join() (batch arrow.RecordBatch, err error) {
+	if len(w.parts) == 1 {
+		return w.parts[0], nil
+	}
+	columns, pieces := make([]arrow.Array, w.schema.NumFields()), make([]arrow.Array, len(w.parts))
+	for c := range columns {
+		for i, part := range w.parts {
+			pieces[i] = part.Column(c)
+		}
+		if columns[c], err = array.Concatenate(pieces, arrowmemory.DefaultAllocator); err != nil {
+			return nil, err
+		}
+	}
+	return array.NewRecordBatch(w.schema, columns, w.partRows), nil
+}
+
+// Finish writes the last record batch, and the footer or the end of the stream.
+func (w *Writer) Finish(ctx context.Context) error {
+	if err := w.flush(ctx); err != nil {
+		return err
+	}
+	if err := w.ipc.Close(); err != nil {
+		return err
+	}
+	return w.out.Flush()
+}
+
+// Close frees the writer's memory. It leaves the output open.
+func (w *Writer) Close() {
+	w.parts = nil
+	w.memory.Close()
+}
