@@ -102,7 +102,7 @@ func (c *copier) Close() {
 func newEncoder(env driver.Env, op *protocol.Copy, columns []types.Column, file *pendingFile) (encoder, error) {
 	switch op.Format {
 	case "parquet":
-		return writer.New(file, columns, op.Compression, env.Reserve)
+		return writer.New(file, columns, writer.Options{Compression: op.Compression}, env.Reserve)
 	case "csv":
 		w, err := text.NewWriter(file, "csv", columns, text.Options{Header: op.Header, Delimiter: op.Delimiter, Null: op.Null})
 		if err != nil {

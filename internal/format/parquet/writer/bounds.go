@@ -13,9 +13,15 @@ import (
 // maxBoundBytes is where the bounds of strings are cut.
 const maxBoundBytes = 64
 
-func noBounds([][]byte) (least, greatest []byte) { return nil, nil }
+// bounds are the least and greatest of a chunk's values, NaNs apart, in the PLAIN form. They are nil if unknown.
+type bounds struct {
+	least, greatest []byte
+	nans            int
+}
 
-func integerBounds[T int8 | int32 | int64](values [][]byte) (least, greatest []byte) {
+func noBounds([][]byte) bounds { return bounds{} }
+
+func integerBounds[T int8 | int32 | int64](values [][]byte) bounds {
 	low := kernel.As[T](values[0])[0]
 	high := low
 	for _, part := range values {
@@ -23,23 +29,24 @@ func integerBounds[T int8 | int32 | int64](values [][]byte) (least, greatest []b
 			low, high = min(low, value), max(high, value)
 		}
 	}
-	return kernel.Bytes([]T{low}), kernel.Bytes([]T{high})
+	return bounds{least: kernel.Bytes([]T{low}), greatest: kernel.Bytes([]T{high})}
 }
 
-// floatBounds gives none for a chunk with a NaN. Bounds may not be NaN, and any others would let a
-// reader that ranks NaN highest skip rows that it wants.
-func floatBounds[T float32 | float64](values [][]byte) (least, greatest []byte) {
-	low, high := T(math.Inf(1)), T(math.Inf(-1))
+func floatBounds[T float32 | float64](values [][]byte) bounds {
+	low, high, nans := T(math.Inf(1)), T(math.Inf(-1)), 0
 	for _, part := range values {
 		for _, value := range kernel.As[T](part) {
-			if value >= low && value <= high {
-				continue
+			switch {
+			case value >= low && value <= high:
+			case math.IsNaN(float64(value)):
+				nans++
+			default:
+				low, high = min(low, value), max(high, value)
 			}
-			if math.IsNaN(float64(value)) {
-				return nil, nil
-			}
-			low, high = min(low, value), max(high, value)
 		}
+	}
+	if low > high {
+		return bounds{nans: nans}
 	}
 	if low == 0 {
 		low = T(math.Copysign(0, -1))
@@ -47,13 +54,12 @@ func floatBounds[T float32 | float64](values [][]byte) (least, greatest []byte) 
 	if high == 0 {
 		high = 0
 	}
-	return kernel.Bytes([]T{low}), kernel.Bytes([]T{high})
+	return bounds{kernel.Bytes([]T{low}), kernel.Bytes([]T{high}), nans}
 }
 
-func wideDecimalBounds(values [][]byte) (least, greatest []byte) {
-	const width = 16
+func wideDecimalBounds(values [][]byte, width int) bounds {
 	less := func(a, b []byte) bool { return int8(a[0]) < int8(b[0]) || a[0] == b[0] && bytes.Compare(a, b) < 0 }
-	least, greatest = values[0][:width], values[0][:width]
+	least, greatest := values[0][:width], values[0][:width]
 	for _, part := range values {
 		for value := range slices.Chunk(part, width) {
 			if less(value, least) {
@@ -63,7 +69,7 @@ func wideDecimalBounds(values [][]byte) (least, greatest []byte) {
 			}
 		}
 	}
-	return bytes.Clone(least), bytes.Clone(greatest)
+	return bounds{least: bytes.Clone(least), greatest: bytes.Clone(greatest)}
 }
 
 // nextString splits the first value off PLAIN strings.
@@ -88,36 +94,41 @@ func stringRange(values [][]byte) (least, greatest []byte) {
 	return least, greatest
 }
 
+func wholeBounds(values [][]byte) bounds {
+	least, greatest := stringRange(values)
+	return bounds{least: bytes.Clone(least), greatest: bytes.Clone(greatest)}
+}
+
 // bytesBounds cuts a long least value, and rounds a long greatest one up.
-func bytesBounds(values [][]byte) (least, greatest []byte) {
-	least, greatest = stringRange(values)
+func bytesBounds(values [][]byte) bounds {
+	least, greatest := stringRange(values)
 	least = bytes.Clone(least[:min(len(least), maxBoundBytes)])
 	if len(greatest) <= maxBoundBytes {
-		return least, bytes.Clone(greatest)
+		return bounds{least: least, greatest: bytes.Clone(greatest)}
 	}
 	for end := maxBoundBytes - 1; end >= 0; end-- {
 		if greatest[end] < math.MaxUint8 {
-			return least, append(greatest[:end:end], greatest[end]+1)
+			return bounds{least: least, greatest: append(greatest[:end:end], greatest[end]+1)}
 		}
 	}
-	return nil, nil
+	return bounds{}
 }
 
 // textBounds is bytesBounds for bounds that must be UTF-8.
-func textBounds(values [][]byte) (least, greatest []byte) {
-	least, greatest = stringRange(values)
+func textBounds(values [][]byte) bounds {
+	least, greatest := stringRange(values)
 	least = bytes.Clone(validPrefix(least))
 	prefix := validPrefix(greatest)
 	if len(prefix) == len(greatest) {
-		return least, bytes.Clone(greatest)
+		return bounds{least: least, greatest: bytes.Clone(greatest)}
 	}
 	for len(prefix) > 0 {
 		last, size := utf8.DecodeLastRune(prefix)
 		if prefix = prefix[:len(prefix)-size]; utf8.ValidRune(last + 1) {
-			return least, utf8.AppendRune(slices.Clip(prefix), last+1)
+			return bounds{least: least, greatest: utf8.AppendRune(slices.Clip(prefix), last+1)}
 		}
 	}
-	return nil, nil
+	return bounds{}
 }
 
 // validPrefix returns the longest start of text that is UTF-8 and fits in a bound.

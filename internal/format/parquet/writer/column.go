@@ -3,8 +3,11 @@ package writer
 import (
 	"encoding/binary"
 
+	"github.com/parquet-go/parquet-go/format"
+
 	"github.com/weirdb/weir/frame"
 	"github.com/weirdb/weir/internal/kernel"
+	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/sqlerr"
 	"github.com/weirdb/weir/internal/types"
 	"github.com/weirdb/weir/memory"
@@ -35,15 +38,24 @@ func (s *segment) values() []byte      { return s.buffer[s.start:s.end] }
 // A column gathers one column of a row group.
 type column struct {
 	storedType
+	typ      types.Type
+	required bool
+	summary  summary
 	segments []segment
 	// Before the latest add there were kept segments, the last of which was keptLast.
 	kept     int
 	keptLast segment
 }
 
-func newColumn(name string, t types.Type) column {
-	c := column{storedType: storedAs(t)}
-	c.element.Name = name
+func newColumn(name string, t types.Type, field protocol.Field, whole bool) column {
+	c := column{storedType: storedAs(t), typ: t, required: field.Required}
+	c.element.Name, c.element.FieldID = name, field.ID
+	if field.Required {
+		c.element.RepetitionType.V = format.Required
+	}
+	if whole && c.width == 0 {
+		c.bounds = wholeBounds
+	}
 	return c
 }
 

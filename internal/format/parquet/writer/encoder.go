@@ -86,6 +86,7 @@ func (e *encoder) writeChunk(ctx context.Context, c *column) (format.ColumnMetaD
 		}
 	}
 	rows, count := totals(c.segments)
+	gathered := values
 	var codes []int32
 	var err error
 	if d := &e.dictionary; d.build(values, count, c.width) {
@@ -93,16 +94,25 @@ func (e *encoder) writeChunk(ctx context.Context, c *column) (format.ColumnMetaD
 		err = e.writeDictionary()
 	}
 	e.chunk.NumValues, e.chunk.Statistics.NullCount, e.chunk.DataPageOffset = int64(rows), int64(rows-count), e.offset
+	var b bounds
 	if count > 0 {
-		e.chunk.Statistics.MinValue, e.chunk.Statistics.MaxValue = c.bounds(values)
+		b = c.bounds(values)
+	}
+	// Bounds may not be NaN, and any others would let a reader that ranks NaN highest skip rows that it wants.
+	if b.nans == 0 {
+		e.chunk.Statistics.MinValue, e.chunk.Statistics.MaxValue = b.least, b.greatest
 	}
 	for rest := c.segments; len(rest) > 0 && err == nil; {
 		n := segmentsInPage(rest)
 		if err = context.Cause(ctx); err == nil {
-			codes, err = e.writeData(rest[:n], codes)
+			codes, err = e.writeData(c, rest[:n], codes)
 		}
 		rest = rest[n:]
 	}
+	if b.nans > 0 && codes != nil {
+		b.nans = c.bounds(gathered).nans // the dictionary has each only once
+	}
+	c.summary.add(c.typ, &e.chunk, b)
 	return e.chunk, err
 }
 
@@ -132,13 +142,16 @@ func (e *encoder) writeDictionary() error {
 }
 
 // writeData writes segments as one page. If codes is not nil it writes the first of those for the values, and returns the rest.
-func (e *encoder) writeData(segments []segment, codes []int32) (rest []int32, err error) {
+func (e *encoder) writeData(c *column, segments []segment, codes []int32) (rest []int32, err error) {
 	rows, count := totals(segments)
 	header := format.DataPageHeader{
 		NumValues: int32(rows), DefinitionLevelEncoding: format.RLE, RepetitionLevelEncoding: format.RLE,
 		Encoding: format.Plain, Statistics: format.Statistics{NullCount: int64(rows - count)},
 	}
-	page := appendLevels(e.page, segments)
+	page := e.page
+	if !c.required {
+		page = appendLevels(page, segments)
+	}
 	switch first := &segments[0]; {
 	case codes != nil:
 		header.Encoding, rest = format.RLEDictionary, codes[count:]

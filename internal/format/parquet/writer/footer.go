@@ -1,7 +1,6 @@
 package writer
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/binary"
 	"errors"
@@ -42,6 +41,13 @@ func (f *footer) add(group *format.RowGroup) error {
 	return thrift.NewEncoder(new(thrift.CompactProtocol).NewWriter(f)).Encode(group)
 }
 
+func (f *footer) reset() {
+	for _, page := range f.pages {
+		f.memory.Free(page)
+	}
+	*f = footer{memory: f.memory}
+}
+
 // Write appends to the serialised row groups.
 func (f *footer) Write(data []byte) (int, error) {
 	for done := 0; done < len(data); {
@@ -60,7 +66,7 @@ func (f *footer) Write(data []byte) (int, error) {
 }
 
 // writeTo ends the file. It spells out format.FileMetaData field by field, to put the row groups in as they are.
-func (f *footer) writeTo(out *bufio.Writer, columns []column) error {
+func (f *footer) writeTo(write func([]byte) error, columns []column) error {
 	schema := []format.SchemaElement{{Name: "schema", NumChildren: thrift.New(int32(len(columns)))}}
 	orders := make([]format.ColumnOrder, len(columns))
 	for i := range columns {
@@ -94,7 +100,7 @@ func (f *footer) writeTo(out *bufio.Writer, columns []column) error {
 	}
 	parts = append(parts, frame.Bytes()[groupsAt:], binary.LittleEndian.AppendUint32(nil, uint32(frame.Len()+f.size)), []byte(magic))
 	for _, part := range parts {
-		if _, err := out.Write(part); err != nil {
+		if err := write(part); err != nil {
 			return err
 		}
 	}

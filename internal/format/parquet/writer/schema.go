@@ -3,7 +3,6 @@ package writer
 import (
 	"encoding/binary"
 	"math"
-	"math/bits"
 
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
@@ -14,6 +13,9 @@ import (
 	"github.com/weirdb/weir/internal/types"
 )
 
+// maxInt32Precision is the most digits of a decimal that is stored as an INT32.
+const maxInt32Precision = 9
+
 // A storedType is how one of weir's types lies in a file.
 type storedType struct {
 	element format.SchemaElement
@@ -21,8 +23,8 @@ type storedType struct {
 	width int
 	// convert turns a vector's fixed-width values into gathered ones.
 	convert func(dst, src []byte) error
-	// bounds returns the least and greatest of a chunk's gathered values, or nils if it cannot tell.
-	bounds func(values [][]byte) (least, greatest []byte)
+	// bounds takes a chunk's gathered values, of which there is at least one.
+	bounds func(values [][]byte) bounds
 }
 
 func storedAs(t types.Type) storedType {
@@ -32,7 +34,7 @@ func storedAs(t types.Type) storedType {
 	case types.KindBool:
 		return physical(format.Boolean, 1, integerBounds[int8])
 	case types.KindInt16:
-		int32s.convert = widenInt16
+		int32s.convert = toInt32[int16]
 		return int32s.annotated(&format.IntType{BitWidth: 16, IsSigned: true}, deprecated.Int16)
 	case types.KindInt32:
 		return int32s
@@ -44,9 +46,11 @@ func storedAs(t types.Type) storedType {
 		return physical(format.Double, 8, floatBounds[float64])
 	case types.KindDecimal:
 		s := int64s
-		if t.Physical() == types.PhysInt128 {
-			s = physical(format.FixedLenByteArray, 16, wideDecimalBounds)
-			s.convert = toBigEndian
+		if t.Precision <= maxInt32Precision {
+			s = int32s
+			s.convert = toInt32[int64]
+		} else if t.Physical() == types.PhysInt128 {
+			s = wideDecimal(int(t.Precision))
 		}
 		s.element.Precision, s.element.Scale = thrift.New(int32(t.Precision)), thrift.New(int32(t.Scale))
 		return s.annotated(&format.DecimalType{Precision: int32(t.Precision), Scale: int32(t.Scale)}, deprecated.Decimal)
@@ -65,7 +69,7 @@ func storedAs(t types.Type) storedType {
 	}
 }
 
-func physical(t format.Type, width int, bounds func([][]byte) (least, greatest []byte)) storedType {
+func physical(t format.Type, width int, bounds func([][]byte) bounds) storedType {
 	s := storedType{width: width, bounds: bounds, convert: func(dst, src []byte) error { copy(dst, src); return nil }}
 	s.element = format.SchemaElement{Type: thrift.New(t), RepetitionType: thrift.New(format.Optional)}
 	if t == format.FixedLenByteArray {
@@ -79,20 +83,26 @@ func (s storedType) annotated(logical format.LogicalTypeValue, converted depreca
 	return s
 }
 
-func widenInt16(dst, src []byte) error {
-	wide := kernel.As[int32](dst)
-	for i, value := range kernel.As[int16](src) {
-		wide[i] = int32(value)
+func toInt32[T int16 | int64](dst, src []byte) error {
+	stored := kernel.As[int32](dst)
+	for i, value := range kernel.As[T](src) {
+		stored[i] = int32(value)
 	}
 	return nil
 }
 
-func toBigEndian(dst, src []byte) error {
-	words := kernel.As[[2]uint64](dst)
-	for i, value := range kernel.As[types.Int128](src) {
-		words[i] = [2]uint64{bits.ReverseBytes64(uint64(value.Hi)), bits.ReverseBytes64(value.Lo)}
+// wideDecimal is big-endian in the fewest bytes that hold the digits and a sign, as Iceberg demands.
+func wideDecimal(precision int) storedType {
+	width := int(math.Ceil((float64(precision)*math.Log2(10) + 1) / 8))
+	s := physical(format.FixedLenByteArray, width, func(values [][]byte) bounds { return wideDecimalBounds(values, width) })
+	s.convert = func(dst, src []byte) error {
+		for i, value := range kernel.As[types.Int128](src) {
+			binary.BigEndian.PutUint64(dst[i*width:], uint64(value.Hi)<<(8*(16-width)))
+			binary.BigEndian.PutUint64(dst[(i+1)*width-8:], value.Lo)
+		}
+		return nil
 	}
-	return nil
+	return s
 }
 
 // toInterval writes months, days and milliseconds, which Parquet defines as unsigned.

@@ -17,6 +17,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/weirdb/weir/frame"
+	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/sqlerr"
 	"github.com/weirdb/weir/internal/types"
 	"github.com/weirdb/weir/memory"
@@ -38,7 +39,7 @@ const (
 	magic        = "PAR1"
 )
 
-// Writer writes one file. One goroutine at a time uses it. After an error only Close may be called.
+// Writer writes one file at a time. One goroutine at a time uses it. After an error only Close may be called.
 type Writer struct {
 	output  io.Writer
 	memory  *memory.Reservation
@@ -48,25 +49,40 @@ type Writer struct {
 	arena     arena
 	rows      int
 	fullBytes int
+	// shrinkage is the size of the latest row group in the file, over its gathered size.
+	shrinkage float64
 
 	encoder encoder
 	footer  footer
 }
 
+// Options say how files are written.
+type Options struct {
+	// Compression is "snappy", which is the default, "zstd", "gzip" or "uncompressed".
+	Compression string
+	// Fields, if set, gives each column its Iceberg field id. The caller keeps NULLs out of the required ones.
+	Fields []protocol.Field
+	// WholeBounds keeps the bounds of long strings from being shortened.
+	WholeBounds bool
+}
+
 // New opens the writer's reservations through reserve, and neither allocates from them nor writes.
-// Compression is "snappy", which is the default, "zstd", "gzip" or "uncompressed". Repeated column
-// names get a suffix.
-func New(output io.Writer, columns []types.Column, compression string, reserve func(memory.Spec) *memory.Reservation) (*Writer, error) {
-	codec, err := codecNamed(compression)
+// Repeated column names get a suffix.
+func New(output io.Writer, columns []types.Column, options Options, reserve func(memory.Spec) *memory.Reservation) (*Writer, error) {
+	codec, err := codecNamed(options.Compression)
 	if err != nil {
 		return nil, err
 	}
 	if len(columns) == 0 {
 		return nil, sqlerr.New(sqlerr.Unsupported, "a Parquet file must have at least one column")
 	}
-	w := &Writer{output: output, fullBytes: max(groupBytes, len(columns)*columnBytes)}
+	w := &Writer{output: output, shrinkage: 0.5, fullBytes: max(groupBytes, len(columns)*columnBytes)}
 	for i, name := range types.UniqueNames(columns) {
-		w.columns = append(w.columns, newColumn(name, columns[i].Type))
+		var field protocol.Field
+		if options.Fields != nil {
+			field = options.Fields[i]
+		}
+		w.columns = append(w.columns, newColumn(name, columns[i].Type, field, options.WholeBounds))
 	}
 	w.encoder.codec = codec
 	w.memory = reserve(memory.Spec{
@@ -83,19 +99,26 @@ func (w *Writer) heapBytes() int64 {
 }
 
 func (w *Writer) begin() error {
-	if w.encoder.out != nil {
+	if w.encoder.offset > 0 {
 		return nil
 	}
+	if w.encoder.out == nil {
+		if err := w.open(); err != nil {
+			return err
+		}
+	}
+	w.encoder.out.Reset(w.output)
+	return w.encoder.write([]byte(magic))
+}
+
+func (w *Writer) open() error {
 	if err := w.memory.Grow(w.heapBytes()); err != nil {
 		return err
 	}
 	if err := w.arena.open(); err != nil {
 		return err
 	}
-	if err := w.encoder.open(bufio.NewWriterSize(w.output, outputBuffer)); err != nil {
-		return err
-	}
-	return w.encoder.write([]byte(magic))
+	return w.encoder.open(bufio.NewWriterSize(nil, outputBuffer))
 }
 
 // Write loads a frame and adds its rows. If that ends a row group it looks at ctx before each page.
@@ -149,6 +172,7 @@ func (w *Writer) gather(f *frame.Frame, start, end int) error {
 }
 
 func (w *Writer) flush(ctx context.Context) error {
+	gathered := w.gatheredBytes()
 	group := format.RowGroup{NumRows: int64(w.rows), FileOffset: w.encoder.offset}
 	for i := 0; i < len(w.columns) && w.rows > 0; i++ {
 		chunk, err := w.encoder.writeChunk(ctx, &w.columns[i])
@@ -167,6 +191,7 @@ func (w *Writer) flush(ctx context.Context) error {
 	if group.NumRows == 0 {
 		return nil
 	}
+	w.shrinkage = float64(group.TotalCompressedSize) / float64(gathered)
 	return w.footer.add(&group)
 }
 
@@ -178,10 +203,35 @@ func (w *Writer) Finish(ctx context.Context) error {
 	if err := w.flush(ctx); err != nil {
 		return err
 	}
-	if err := w.footer.writeTo(w.encoder.out, w.columns); err != nil {
+	if err := w.footer.writeTo(w.encoder.write, w.columns); err != nil {
 		return err
 	}
+	w.footer.reset()
 	return w.encoder.out.Flush()
+}
+
+// Size returns the bytes written to this file, plus an estimate for the rows that are gathered. After Finish it is exact.
+func (w *Writer) Size() int64 {
+	return w.encoder.offset + int64(w.footer.size) + int64(w.shrinkage*float64(w.gatheredBytes()))
+}
+
+func (w *Writer) gatheredBytes() int { return w.arena.size - len(w.arena.spare) }
+
+// Stats describes each column of a finished file.
+func (w *Writer) Stats() []protocol.ColumnStats {
+	stats := make([]protocol.ColumnStats, len(w.columns))
+	for i := range stats {
+		stats[i] = w.columns[i].summary.stats()
+	}
+	return stats
+}
+
+// Reset starts another file, with the same memory. The last one must be finished, or never begun.
+func (w *Writer) Reset(output io.Writer) {
+	w.output, w.encoder.offset = output, 0
+	for i := range w.columns {
+		w.columns[i].summary = summary{}
+	}
 }
 
 // Close frees the writer's memory. It leaves the output open.

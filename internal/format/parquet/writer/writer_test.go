@@ -48,7 +48,7 @@ func (s sample) write(ctx context.Context, out io.Writer) (err error) {
 		columns[i] = types.Column{Name: "c", Type: t}
 	}
 	tally := memory.Tally()
-	if _, err := New(out, columns, s.compression, tally.Reserve); err != nil {
+	if _, err := New(out, columns, Options{Compression: s.compression}, tally.Reserve); err != nil {
 		return err
 	}
 	pool, err := memory.NewPool(tally.Tallied().Total() + s.extra)
@@ -59,7 +59,7 @@ func (s sample) write(ctx context.Context, out io.Writer) (err error) {
 	if err != nil {
 		return err
 	}
-	w, _ := New(out, columns, s.compression, grant.Reserve)
+	w, _ := New(out, columns, Options{Compression: s.compression}, grant.Reserve)
 	defer func() {
 		w.Close()
 		if pool.Reserved() > 0 {
@@ -174,7 +174,10 @@ func boundOf(t types.Type, plain []byte) types.Value {
 		return types.TextValue(string(plain))
 	}
 	if t.Physical() == types.PhysInt128 {
+		plain = append(bytes.Repeat([]byte{byte(int8(plain[0]) >> 7)}, 16-len(plain)), plain...)
 		slices.Reverse(plain)
+	} else if len(plain) == 4 && t.Kind == types.KindDecimal {
+		return types.IntValue(int64(int32(binary.LittleEndian.Uint32(plain))))
 	}
 	v := &frame.Vector{Type: t}
 	v.Borrow(plain, 1)
