@@ -93,7 +93,7 @@ func conversionCost(from, to types.Type) int {
 		return 0
 	case to == anyType:
 		return 5
-	case from.Kind < to.Kind && (from.IsInteger() && to.IsInteger() || isMoment(from) && isMoment(to)):
+	case from.Kind < to.Kind && (from.IsInteger() && to.IsInteger() || from.IsMoment() && to.IsMoment()):
 		return 10 * int(to.Kind-from.Kind)
 	case from.IsInteger() && to == anyDecimal:
 		return 30

@@ -51,12 +51,12 @@ func castCanFail(e *Expr) bool {
 	case from.IsInteger() && to.IsInteger():
 		return to.Kind < from.Kind
 	case isExact(from) && isExact(to):
-		room := wholeDigits(to) - kernel.Bit(to.IsInteger()) - kernel.Bit(to.Scale < from.Scale)
-		return wholeDigits(from) > room
+		room := types.WholeDigits(to) - kernel.Bit(to.IsInteger()) - kernel.Bit(to.Scale < from.Scale)
+		return types.WholeDigits(from) > room
 	case from.IsNumeric() && to.IsFloat():
 		return from == types.Float64
 	default:
-		return from == types.Date || !isMoment(from)
+		return from == types.Date || !from.IsMoment()
 	}
 }
 
@@ -70,7 +70,7 @@ func prepareCast(c *compiler, e *Expr) routine {
 // castRoutine returns nil where there is no cast.
 func castRoutine(from, to types.Type) routine {
 	switch {
-	case isText(from) && isText(to), isMoment(from) && isMoment(to) && from != types.Date && to != types.Date:
+	case isText(from) && isText(to), from.IsMoment() && to.IsMoment() && from != types.Date && to != types.Date:
 		return copyValues // the session's zone is UTC
 	case isText(from) && to == types.Bytes:
 		return each(textToBytes)
@@ -80,9 +80,9 @@ func castRoutine(from, to types.Type) routine {
 		return each(bytesToText)
 	case to == types.Text:
 		return formatValues()
-	case from == types.Date && isMoment(to):
+	case from == types.Date && to.IsMoment():
 		return unary(func(days int32) (int64, error) { return makeTimestamp(int64(days), 0) })
-	case isMoment(from) && to == types.Date:
+	case from.IsMoment() && to == types.Date:
 		return unary(func(micros int64) (int32, error) {
 			days, _ := types.SplitTimestamp(micros)
 			return int32(days), nil
@@ -212,13 +212,13 @@ func scaleQuickly(c *invocation, by int) bool {
 		if !ok {
 			return false
 		}
-		if by == 0 && wholeDigits(from.Type) <= wholeDigits(to) && to.Kind == types.KindDecimal {
+		if by == 0 && types.WholeDigits(from.Type) <= types.WholeDigits(to) && to.Kind == types.KindDecimal {
 			copy(writeNarrow[int64](c.out, c.n), values)
 			return true
 		}
 		bound = kernel.ScaleInts(writeNarrow[int64](c.out, c.n), values, factor, 0)
 	}
-	return bound <= safeBits(to) || to.Kind == types.KindDecimal && !isWide(to) && wholeDigits(from.Type) <= wholeDigits(to)
+	return bound <= safeBits(to) || to.Kind == types.KindDecimal && !isWide(to) && types.WholeDigits(from.Type) <= types.WholeDigits(to)
 }
 
 func floatToExact(c *invocation) error {

@@ -5,31 +5,9 @@ import (
 	"github.com/weirdb/weir/internal/types"
 )
 
-func isMoment(t types.Type) bool { return t.Kind >= types.KindDate && t.Kind <= types.KindTimestampTZ }
-
 func isExact(t types.Type) bool { return t.IsInteger() || t.Kind == types.KindDecimal }
 
 func isText(t types.Type) bool { return t == types.Text || t == types.Unknown }
-
-// decimalFor returns the smallest decimal type that holds every value of an integer or decimal type.
-func decimalFor(t types.Type) types.Type {
-	switch t {
-	case types.Int16:
-		return types.Decimal(5, 0)
-	case types.Int32:
-		return types.Decimal(10, 0)
-	case types.Int64:
-		return types.Decimal(19, 0)
-	default:
-		return t
-	}
-}
-
-func wholeDigits(t types.Type) int { return int(decimalFor(t).Precision) - int(t.Scale) }
-
-func cappedDecimal(whole, scale int) types.Type {
-	return types.Decimal(min(max(whole+scale, 1), types.MaxPrecision), scale)
-}
 
 // coerce converts an argument to a parameter's type. A constant becomes a decimal of just its own digits.
 func coerce(e *Expr, param types.Type) (*Expr, error) {
@@ -44,7 +22,7 @@ func coerce(e *Expr, param types.Type) (*Expr, error) {
 		value, t, err := types.ParseDecimal(e.Value.Text)
 		return Const(value, t), err
 	case e.Type.IsInteger():
-		return Cast(e, decimalFor(e.Type))
+		return Cast(e, types.DecimalFor(e.Type))
 	default:
 		return nil, sqlerr.New(sqlerr.TypeMismatch, "a value of unknown type cannot be used as a number").WithHint("cast it")
 	}
@@ -55,7 +33,7 @@ func coerce(e *Expr, param types.Type) (*Expr, error) {
 func CommonType(args ...*Expr) (types.Type, error) {
 	common := types.Unknown
 	for _, arg := range args {
-		wider, ok := widerType(common, arg.Type)
+		wider, ok := types.Common(common, arg.Type)
 		if !ok {
 			return common, sqlerr.New(sqlerr.TypeMismatch, "types %s and %s cannot be matched", common, arg.Type)
 		}
@@ -70,26 +48,10 @@ func CommonType(args ...*Expr) (types.Type, error) {
 			if err != nil {
 				return common, err
 			}
-			common, _ = widerType(common, number.Type)
+			common, _ = types.Common(common, number.Type)
 		}
 	}
 	return common, nil
-}
-
-func widerType(a, b types.Type) (types.Type, bool) {
-	if a.Kind > b.Kind {
-		a, b = b, a
-	}
-	switch {
-	case a == b || a == types.Unknown:
-		return b, true
-	case a.IsFloat() && b.Kind == types.KindDecimal:
-		return a, true
-	case a.IsNumeric() && b.Kind == types.KindDecimal:
-		return cappedDecimal(max(wholeDigits(a), wholeDigits(b)), int(max(a.Scale, b.Scale))), true
-	default:
-		return b, a.IsNumeric() && b.IsNumeric() || isMoment(a) && isMoment(b)
-	}
 }
 
 // unify casts args, in place, to their common type. construct names them in an error.

@@ -83,7 +83,7 @@ func comparisonType(args []*Expr) (types.Type, error) {
 }
 
 func mightSaturate(from, to types.Type) bool {
-	return from == types.Date && to != from || to.Kind == types.KindDecimal && wholeDigits(from) > wholeDigits(to)
+	return from == types.Date && to != from || to.Kind == types.KindDecimal && types.WholeDigits(from) > types.WholeDigits(to)
 }
 
 // convertConstants returns the arguments in the type of the one that is not constant, if that holds
@@ -95,7 +95,7 @@ func convertConstants(args []*Expr, common types.Type) []*Expr {
 		return nil
 	}
 	target := args[at].Type
-	if target == common || common.IsFloat() && isExact(target) && (common == types.Float32 || decimalFor(target).Precision > digitsOfDouble) {
+	if target == common || common.IsFloat() && isExact(target) && (common == types.Float32 || types.DecimalFor(target).Precision > digitsOfDouble) {
 		return nil
 	}
 	converted := slices.Clone(args)

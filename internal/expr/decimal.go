@@ -37,15 +37,15 @@ func fillsPrecision(e *Expr) bool { return e.Type.Precision == types.MaxPrecisio
 
 // sumType returns the type of a sum, and whether it holds every value of both sides.
 func sumType(a, b types.Type) (t types.Type, holdsBoth bool) {
-	whole, scale := max(wholeDigits(a), wholeDigits(b)), int(max(a.Scale, b.Scale))
-	return cappedDecimal(whole+1, scale), whole+scale <= types.MaxPrecision
+	whole, scale := max(types.WholeDigits(a), types.WholeDigits(b)), int(max(a.Scale, b.Scale))
+	return types.CappedDecimal(whole+1, scale), whole+scale <= types.MaxPrecision
 }
 
 // bindAligned brings both sides to the larger scale.
 func bindAligned(name string, args []*Expr) (*Expr, error) {
 	t, _ := sumType(args[0].Type, args[1].Type)
 	for i, arg := range args {
-		args[i] = convert(arg, cappedDecimal(wholeDigits(arg.Type), int(t.Scale)))
+		args[i] = convert(arg, types.CappedDecimal(types.WholeDigits(arg.Type), int(t.Scale)))
 	}
 	return call(name, t, args...), nil
 }
@@ -92,7 +92,7 @@ func bindProduct(name string, args []*Expr) (*Expr, error) {
 		return nil, sqlerr.New(sqlerr.OutOfRange, "the product of %s and %s needs %d digits after the point, and %d is the most", a, b, scale, types.MaxPrecision).
 			WithHint("round one side, or cast it to double precision")
 	}
-	return call(name, cappedDecimal(wholeDigits(a)+wholeDigits(b), scale), args...), nil
+	return call(name, types.CappedDecimal(types.WholeDigits(a)+types.WholeDigits(b), scale), args...), nil
 }
 
 func isQuotient(e *Expr) bool { return e.Is("/") && e.Args[0].Type.Kind == types.KindDecimal }
@@ -183,11 +183,11 @@ func bindRounding(name string, args []*Expr) (*Expr, error) {
 	from, scale := args[0].Type, 0
 	if len(args) == 2 {
 		if scale = int(from.Scale); args[1].isConst() {
-			room := max(types.MaxPrecision-wholeDigits(from), scale)
+			room := max(types.MaxPrecision-types.WholeDigits(from), scale)
 			scale = int(min(max(args[1].Value.Int(), 0), int64(room)))
 		}
 	}
-	return call(name, cappedDecimal(wholeDigits(from)+1, scale), args...), nil
+	return call(name, types.CappedDecimal(types.WholeDigits(from)+1, scale), args...), nil
 }
 
 func prepareRounding(_ *compiler, e *Expr) routine {

@@ -351,7 +351,7 @@ func TestEveryOverflowIsAnErrorThatCanFailForetold(t *testing.T) {
 func TestDecimalQuotientIsTheNearestDouble(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		g := newGenerator(t)
-		g.columns, g.wild = []types.Type{decimalFor(g.exactType()), g.exactType()}, true
+		g.columns, g.wild = []types.Type{types.DecimalFor(g.exactType()), g.exactType()}, true
 		rows, _ := g.rows()
 		rows = slices.DeleteFunc(rows, func(row []types.Value) bool { return row[0].Null || row[1].Bits.Sign() == 0 })
 		got := must(evalOne(fn("/", Col(0, g.columns[0]), Col(1, g.columns[1])), g.frame(rows)))

@@ -7,6 +7,7 @@ import (
 )
 
 // AppendValue appends v as PostgreSQL prints it, except that booleans are true and false. A NULL is NULL.
+// Nested values are printed by package nested.
 func AppendValue(dst []byte, t Type, v Value) []byte {
 	if v.Null {
 		return append(dst, "NULL"...)
@@ -30,6 +31,8 @@ func AppendValue(dst []byte, t Type, v Value) []byte {
 		return AppendTimestampTZ(dst, v.Int())
 	case KindInterval:
 		return AppendSpan(dst, v.Span())
+	case KindTime:
+		return AppendTime(dst, v.Int())
 	default:
 		return append(dst, v.Text...)
 	}
@@ -99,6 +102,9 @@ func AppendTimestamp(dst []byte, micros int64) []byte { return appendMoment(dst,
 
 // AppendTimestampTZ appends an instant in UTC, such as 1999-01-08 04:05:06+00.
 func AppendTimestampTZ(dst []byte, micros int64) []byte { return appendMoment(dst, micros, "+00") }
+
+// AppendTime appends a time of day such as 04:05:06.5.
+func AppendTime(dst []byte, micros int64) []byte { return appendClock(dst, uint64(micros)) }
 
 func appendMoment(dst []byte, micros int64, zone string) []byte {
 	days, clock := SplitTimestamp(micros)

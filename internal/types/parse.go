@@ -43,6 +43,10 @@ func Parse(t Type, text string) (Value, error) {
 		return parseMoment(t, trimmed)
 	case KindInterval:
 		return parseSpan(trimmed)
+	case KindTime:
+		return parseTime(trimmed)
+	case KindList, KindStruct, KindMap:
+		return Value{}, sqlerr.New(sqlerr.Unsupported, "a value of type %s cannot be read from text here", t).WithHint("read it as text, and cast it")
 	default:
 		return TextValue(text), nil
 	}

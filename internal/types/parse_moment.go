@@ -47,6 +47,26 @@ func parseMoment(t Type, text string) (Value, error) {
 	return IntValue(result), nil
 }
 
+// parseTime reads a time of day. As in PostgreSQL, a date before it and a zone after it are checked and dropped.
+func parseTime(text string) (Value, error) {
+	rest := text
+	if digits, after := cutDigits(text); digits == "" || !strings.HasPrefix(after, ":") {
+		if _, err := parseMoment(Timestamp, text); err != nil || !strings.Contains(text, ":") {
+			return Value{}, badSyntax(Time, text)
+		}
+		_, _, _, rest, _ = cutDate(text)
+	}
+	clock, zone, ok := cutTimeOfDay(rest)
+	if !ok {
+		return Value{}, badSyntax(Time, text)
+	}
+	if clock < 0 || clock > MicrosPerDay {
+		return Value{}, sqlerr.New(sqlerr.DatetimeOverflow, "date/time field value out of range: %s", quote(text))
+	}
+	_, err := zoneOffset(Time, text, zone, clock)
+	return IntValue(clock), err
+}
+
 func cutSuffixFold(text, suffix string) (string, bool) {
 	if end := len(text) - len(suffix); end >= 0 && strings.EqualFold(text[end:], suffix) {
 		return text[:end], true

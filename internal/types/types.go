@@ -22,6 +22,10 @@ const (
 	KindTimestamp               // int64, microseconds since 1970-01-01
 	KindTimestampTZ             // int64, microseconds since 1970-01-01 UTC
 	KindInterval                // Span
+	KindTime                    // int64, microseconds since midnight, up to MicrosPerDay
+	KindList                    // frame.View, as package nested encodes it
+	KindStruct                  // the same
+	KindMap                     // the same
 )
 
 // Bounds on the digits of a decimal.
@@ -33,7 +37,8 @@ const (
 // Type is a SQL type. Types compare with ==.
 type Type struct {
 	Kind             Kind
-	Precision, Scale uint8 // of a decimal
+	Precision, Scale uint8  // of a decimal
+	Shape            string // of a nested type: its children, packed. Use Children.
 }
 
 // The types that have no parameters.
@@ -51,6 +56,7 @@ var (
 	Timestamp   = Type{Kind: KindTimestamp}
 	TimestampTZ = Type{Kind: KindTimestampTZ}
 	Interval    = Type{Kind: KindInterval}
+	Time        = Type{Kind: KindTime}
 )
 
 // Decimal returns numeric(precision, scale). The caller keeps 0 <= scale <= precision <= MaxPrecision.
@@ -92,6 +98,10 @@ var kinds = [...]struct {
 	KindTimestamp:   {"timestamp", PhysInt64},
 	KindTimestampTZ: {"timestamptz", PhysInt64},
 	KindInterval:    {"interval", PhysSpan},
+	KindTime:        {"time", PhysInt64},
+	KindList:        {"list", PhysView},
+	KindStruct:      {"struct", PhysView},
+	KindMap:         {"map", PhysView},
 }
 
 var widths = [...]int{
@@ -119,11 +129,21 @@ func (t Type) IsFloat() bool { return t.Kind == KindFloat32 || t.Kind == KindFlo
 // IsNumeric reports whether t is an integer, a float or a decimal.
 func (t Type) IsNumeric() bool { return t.Kind >= KindInt16 && t.Kind <= KindDecimal }
 
+// IsMoment reports whether t is date, timestamp or timestamptz.
+func (t Type) IsMoment() bool { return t.Kind >= KindDate && t.Kind <= KindTimestampTZ }
+
+// IsNested reports whether t is a list, a struct or a map.
+func (t Type) IsNested() bool { return t.Kind >= KindList }
+
 func (t Type) String() string {
-	if t.Kind == KindDecimal {
+	switch {
+	case t.Kind == KindDecimal:
 		return fmt.Sprintf("numeric(%d,%d)", t.Precision, t.Scale)
+	case t.Shape != "":
+		return t.nestedName()
+	default:
+		return kinds[t.Kind].name
 	}
-	return kinds[t.Kind].name
 }
 
 // Column is a named type.

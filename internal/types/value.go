@@ -11,7 +11,7 @@ import (
 type Value struct {
 	Null bool
 	Bits Int128 // every fixed-width value; use the constructors and accessors
-	Text string // text and bytea
+	Text string // text, bytea, or the encoding of a nested value
 }
 
 // Null is the NULL of every type.
