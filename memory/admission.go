@@ -125,9 +125,8 @@ func (p *Pool) makeRoom(need int64) bool {
 		return false
 	}
 	shortfall := func() int64 { return p.charged + need - p.capacity }
-	if shortfall() > 0 {
-		p.reclaim(false, shortfall)
-	}
+	p.reclaim(Cache, shortfall)
+	p.reclaim(Bundles, shortfall)
 	return shortfall() <= 0
 }
 
@@ -168,7 +167,7 @@ func (g *Grant) Reserve(spec Spec) *Reservation {
 			g.tallied.Bundles += spec.Minimum
 		case Broadcast:
 			g.tallied.Broadcast += spec.Minimum
-		case Sort, Stored:
+		case Sort, Stored, Cache:
 			g.tallied.Sort += spec.Minimum
 		}
 		return &Reservation{spec: spec}

@@ -51,11 +51,11 @@ func (p *Pool) Close() error {
 // Capacity returns the pool's size.
 func (p *Pool) Capacity() int64 { return p.capacity }
 
-// Reserved returns the bytes that are guaranteed or lent.
+// Reserved returns the bytes that are guaranteed or lent, but for those of the Cache budget, which are as good as free.
 func (p *Pool) Reserved() int64 {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.charged
+	return p.charged - p.loansFrom(Cache)
 }
 
 // ReservedFor returns the bytes that the reservations of one budget are guaranteed or lent.
@@ -78,17 +78,21 @@ func (p *Pool) nextRelease() <-chan struct{} {
 	return p.released
 }
 
-// Lendable returns what spillable holders could borrow now, if all stored data went to disk.
+// Lendable returns what spillable holders could borrow now, if the cache were dropped and all stored data went to disk.
 func (p *Pool) Lendable() int64 {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	free := p.ceiling(Sort) - p.charged
+	return max(p.ceiling(Sort)-p.charged+p.loansFrom(Stored), 0)
+}
+
+// loansFrom adds up the loans of a budget and of those that give way before it.
+func (p *Pool) loansFrom(budget Budget) (total int64) {
 	for r := range p.holders {
-		if r.spec.Budget == Stored {
-			free += r.loan()
+		if r.spec.Budget >= budget {
+			total += r.loan()
 		}
 	}
-	return max(free, 0)
+	return total
 }
 
 // WatchHeap has f called with the Go heap bytes that are charged to the pool, whenever they change.
@@ -125,11 +129,11 @@ func (p *Pool) ceiling(budget Budget) int64 {
 	return p.capacity - kept
 }
 
-// lenders returns the holders that have a loan and can spill, largest loan first.
-func (p *Pool) lenders(storedOnly bool) []*Reservation {
+// lenders returns the holders that have a loan and can spill, of a budget and those after it, largest loan first.
+func (p *Pool) lenders(from Budget) []*Reservation {
 	var found []*Reservation
 	for r := range p.holders {
-		if r.spec.Revoke != nil && r.loan() > 0 && (r.spec.Budget == Stored || !storedOnly) {
+		if r.spec.Revoke != nil && r.loan() > 0 && r.spec.Budget >= from {
 			found = append(found, r)
 		}
 	}
@@ -139,15 +143,18 @@ func (p *Pool) lenders(storedOnly bool) []*Reservation {
 
 // reclaim asks holders, largest first, until shortfall reports nothing missing or all that is missing
 // has been promised. It unlocks the pool around each request.
-func (p *Pool) reclaim(storedOnly bool, shortfall func() int64) {
+func (p *Pool) reclaim(from Budget, shortfall func() int64) {
+	if shortfall() <= 0 {
+		return
+	}
 	var promised int64
-	for _, holder := range p.lenders(storedOnly) {
+	for _, holder := range p.lenders(from) {
 		for holder.loan() > 0 && shortfall() > promised {
 			before := holder.loan()
 			p.mu.Unlock()
 			holder.spec.Revoke()
 			p.mu.Lock()
-			if holder.spec.Budget != Stored {
+			if holder.spec.Budget < Stored {
 				promised += holder.loan()
 				break
 			}

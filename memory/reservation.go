@@ -9,7 +9,7 @@ import (
 	"github.com/weirdb/weir/internal/sqlerr"
 )
 
-// Budget is the part of the carve-up that a reservation counts against.
+// Budget is the part of the carve-up that a reservation counts against. The later ones give way first.
 type Budget uint8
 
 const (
@@ -21,6 +21,8 @@ const (
 	Sort
 	// Stored is data at rest between phases, which any thread can write to disk at once.
 	Stored
+	// Cache is copies of what can be read again. It borrows only what is idle, and is the first to give way.
+	Cache
 )
 
 // ErrShort is in the chain of every refusal to lend. A holder that can spill does so and goes on.
@@ -47,8 +49,8 @@ type Spec struct {
 	// Minimum is guaranteed for the reservation's whole life.
 	Minimum int64
 	// Revoke asks for borrowed bytes back; nil means that the holder cannot spill. Any goroutine may call
-	// it, also from within Alloc. A Stored holder frees some before it returns. Any other notes the
-	// request and spills at its next step.
+	// it, also from within Alloc. A Stored or Cache holder frees some before it returns. Any other
+	// notes the request and spills at its next step.
 	Revoke func()
 	// OnContention is called when work has to wait for admission. It must not block.
 	OnContention func()
@@ -121,7 +123,31 @@ func (r *Reservation) Give(page []byte, to *Reservation) error {
 		to.add(int64(len(whole)))
 		to.pages[&whole[0]] = whole
 	}
+	to.announceIfCache()
 	return nil
+}
+
+// GiveHeap is Give for n bytes that were charged with Grow.
+func (r *Reservation) GiveHeap(n int64, to *Reservation) error {
+	r.pool.mu.Lock()
+	defer r.pool.mu.Unlock()
+	if err := to.borrow(n, r); err != nil {
+		return err
+	}
+	n = min(n, r.heapUsed)
+	r.add(-n)
+	to.add(n)
+	r.heapUsed -= n
+	to.heapUsed += n
+	to.announceIfCache()
+	return nil
+}
+
+// announceIfCache wakes those who wait for memory: what the cache has gained is theirs for the asking.
+func (r *Reservation) announceIfCache() {
+	if r.spec.Budget == Cache {
+		r.pool.wakeFirst()
+	}
 }
 
 // Grow charges n bytes that the caller is about to allocate on the Go heap. It may act as Alloc does.
@@ -215,11 +241,14 @@ func (r *Reservation) borrow(n int64, giver *Reservation) error {
 	}
 	// Holders that can spill take only from stored data: that costs one sequential write, whereas
 	// evicting a table in use sends all of its remaining input to disk as well.
-	if n <= p.capacity && shortfall() > 0 {
-		p.reclaim(true, shortfall)
-	}
-	if n <= p.capacity && shortfall() > 0 && r.spec.Budget == Bundles {
-		p.reclaim(false, shortfall)
+	if n <= p.capacity {
+		p.reclaim(Cache, shortfall)
+		if r.spec.Budget != Cache {
+			p.reclaim(Stored, shortfall)
+		}
+		if r.spec.Budget == Bundles {
+			p.reclaim(Bundles, shortfall)
+		}
 	}
 	if shortfall() > 0 || r.pages == nil {
 		return r.refusal(n)

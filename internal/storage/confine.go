@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -85,6 +86,29 @@ func (c *Confined) Create(ctx context.Context, path string) (Writer, error) {
 	return create(ctx, c, path)
 }
 
+// Stat implements FS as Local does.
+func (c *Confined) Stat(ctx context.Context, path string) (protocol.File, error) {
+	return stat(ctx, c, path)
+}
+
+// List implements FS as Local does.
+func (c *Confined) List(ctx context.Context, folder string) iter.Seq2[Entry, error] {
+	return list(ctx, c, folder)
+}
+
+// CreateFolder implements FS as Local does. A root cannot be replaced, since that changes its parent.
+func (c *Confined) CreateFolder(ctx context.Context, path string, replace bool) (Folder, error) {
+	return createFolder(ctx, c, path, replace)
+}
+
+// MakeFolder implements FS as Local does.
+func (c *Confined) MakeFolder(ctx context.Context, path string) error {
+	return makeFolder(ctx, c, path)
+}
+
+// Remove implements FS as Local does.
+func (c *Confined) Remove(ctx context.Context, path string) error { return remove(ctx, c, path) }
+
 // Temp implements FS, in any folder: the operator chooses it, and no statement can.
 func (c *Confined) Temp(dir string) (TempFile, error) { return c.unconfined.Temp(dir) }
 
@@ -122,12 +146,29 @@ func (c *Confined) rename(from, to string) error {
 	return root.Rename(from, to)
 }
 
-func (c *Confined) remove(path string) error {
+func (c *Confined) openFolder(path string) (*os.Root, error) {
+	root, name, err := c.locate(path)
+	if err != nil {
+		return nil, err
+	}
+	return root.OpenRoot(name + "/")
+}
+
+func (c *Confined) mkdir(path string) error {
 	root, name, err := c.locate(path)
 	if err != nil {
 		return err
 	}
-	return root.Remove(name)
+	return root.Mkdir(name, 0o777)
+}
+
+// remove removes a link itself, not what it leads to.
+func (c *Confined) remove(path string) error {
+	root, folder, err := c.locate(folderOf(path))
+	if err != nil {
+		return err
+	}
+	return root.Remove(folder + "/" + filepath.Base(path))
 }
 
 func (c *Confined) link(f *os.File, path string) error {

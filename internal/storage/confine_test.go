@@ -114,7 +114,7 @@ func TestConfinedWritesReplaceWholeFiles(t *testing.T) {
 	must(t, writeThrough(t, confined, "in/links/other", "2"))
 	for _, unnamed := range []bool{canLink(), false} {
 		for _, commit := range []bool{true, false} {
-			w := &localWriter{names: confined, name: "also/empty"}
+			w := &localWriter{names: confined, appender: appender{name: "also/empty"}}
 			if must(t, w.open(unnamed)); commit {
 				must(t, w.Commit())
 			}

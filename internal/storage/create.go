@@ -31,7 +31,7 @@ func create(ctx context.Context, names namespace, path string) (Writer, error) {
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
 	}
-	w := &localWriter{names: names, name: path}
+	w := &localWriter{names: names, appender: appender{name: path}}
 	if err := w.open(canLink()); err != nil {
 		_ = w.Close()
 		return nil, failure("create", path, err)
@@ -39,14 +39,21 @@ func create(ctx context.Context, names namespace, path string) (Writer, error) {
 	return w, nil
 }
 
-type localWriter struct {
-	names namespace
-	file  *os.File
-	// name is what the caller asked for, and target is where its links lead.
-	name, target string
-	// draft is the name of the file before it takes the target's, or empty while it has none.
-	draft            string
+// appender writes a file from its start to its end.
+type appender struct {
+	file *os.File
+	// name is what the caller asked for.
+	name             string
 	written, started int64
+}
+
+type localWriter struct {
+	appender
+	names namespace
+	// target is where the name's links lead.
+	target string
+	// draft is the name of the file before it takes the target's, or empty while it has none.
+	draft string
 }
 
 func (w *localWriter) open(unnamed bool) error {
@@ -126,7 +133,7 @@ func folderOf(path string) string {
 
 func (w *localWriter) draftName() string { return folderOf(w.target) + ".weir-" + rand.Text() }
 
-func (w *localWriter) Write(p []byte) (int, error) {
+func (w *appender) Write(p []byte) (int, error) {
 	n, err := w.file.Write(p)
 	if w.written += int64(n); err == nil && w.written-w.started >= writebackBytes {
 		startWriteback(w.file, w.started, w.written-w.started)
@@ -145,11 +152,15 @@ func (w *localWriter) commit() error {
 		return err
 	}
 	// The new file is whole and visible, so a folder that cannot be synced is no reason to report failure.
-	if dir, err := w.names.openFile(folderOf(w.target), os.O_RDONLY, 0); err == nil {
-		_ = dir.Sync()
-		_ = dir.Close()
-	}
+	_ = syncAndClose(w.names.openFile(folderOf(w.target), os.O_RDONLY, 0))
 	return nil
+}
+
+func syncAndClose(f *os.File, err error) error {
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close())
 }
 
 func (w *localWriter) publish() error {

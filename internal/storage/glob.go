@@ -94,7 +94,7 @@ func (g *globber) descend(dir string, parts []string) error {
 			return err
 		}
 	}
-	return g.list(dir, func(entry fs.DirEntry) error {
+	return readFolder(g.ctx, g.names, dir, func(entry fs.DirEntry) error {
 		name := entry.Name()
 		matched, _ := path.Match(part, name)
 		switch {
@@ -128,16 +128,16 @@ func (g *globber) enter(name string, rest []string) error {
 	return nil
 }
 
-// list visits the entries of dir without holding them all. A folder that cannot be read is an
+// readFolder visits the entries of dir without holding them all. A folder that cannot be read is an
 // error, since leaving its files out would give a wrong answer.
-func (g *globber) list(dir string, visit func(fs.DirEntry) error) error {
+func readFolder(ctx context.Context, names namespace, dir string, visit func(fs.DirEntry) error) error {
 	dir = folderOf(dir)
-	folder, err := g.names.openFile(dir, os.O_RDONLY, 0)
+	folder, err := names.openFile(dir, os.O_RDONLY, 0)
 	if err != nil {
 		return unlessAbsent("list", dir, err)
 	}
 	defer func() { _ = folder.Close() }()
-	for g.ctx.Err() == nil {
+	for ctx.Err() == nil {
 		entries, err := folder.ReadDir(listingBatch)
 		if errors.Is(err, io.EOF) {
 			return nil
@@ -150,7 +150,7 @@ func (g *globber) list(dir string, visit func(fs.DirEntry) error) error {
 			}
 		}
 	}
-	return context.Cause(g.ctx)
+	return context.Cause(ctx)
 }
 
 func unlessAbsent(verb, name string, err error) error {

@@ -33,7 +33,9 @@ func open(ctx context.Context, names namespace, file protocol.File) (Reader, err
 		return nil, failure("open", file.Path, err)
 	}
 	info, err := f.Stat()
-	if err == nil && describe(file.Path, info) != file {
+	if err == nil && file.Version == "" {
+		err = requireRegular(info)
+	} else if err == nil && describe(file.Path, info) != file {
 		err = errors.New("the file changed after the statement began")
 	}
 	if err != nil {
@@ -118,6 +120,9 @@ func failure(verb, name string, err error) error {
 			WithHint("start the coordinator and every worker with --allow-path FOLDER")
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
 		return sqlerr.New(sqlerr.DiskFull, "cannot %s %s: the disk is full (%w)", verb, name, err)
+	case errors.Is(err, ErrNotEmpty):
+		return sqlerr.New(sqlerr.DuplicateFile, "cannot %s %s: %w", verb, name, err).
+			WithHint("choose another folder, or add the option OVERWRITE to replace all that it holds")
 	case errors.Is(err, fs.ErrNotExist):
 		return sqlerr.New(sqlerr.UndefinedFile, "cannot %s %s: %w", verb, name, err)
 	default:

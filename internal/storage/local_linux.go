@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -23,7 +24,7 @@ func openUnnamed(names namespace, dir string, mode fs.FileMode) (*os.File, error
 }
 
 // canLink reports whether link can work, which it cannot in a root without /proc.
-func canLink() bool { return unix.Access(descriptors, unix.X_OK) == nil }
+var canLink = sync.OnceValue(func() bool { return unix.Access(descriptors, unix.X_OK) == nil })
 
 // link gives a name, which must be free, to a file from openUnnamed. A nil folder is the working one.
 func link(f, folder *os.File, path string) error {
@@ -33,6 +34,18 @@ func link(f, folder *os.File, path string) error {
 	}
 	return unix.Linkat(unix.AT_FDCWD, descriptors+strconv.Itoa(int(f.Fd())), at, path, unix.AT_SYMLINK_FOLLOW)
 }
+
+// exchange swaps two names in a folder in one step, or gives errors.ErrUnsupported.
+func exchange(folder *os.File, a, b string) error {
+	err := unix.Renameat2(int(folder.Fd()), a, int(folder.Fd()), b, unix.RENAME_EXCHANGE)
+	if errors.Is(err, unix.EINVAL) {
+		return errors.ErrUnsupported
+	}
+	return err
+}
+
+// syncFileSystem makes all of the file system that holds f durable, or gives errors.ErrUnsupported.
+func syncFileSystem(f *os.File) error { return unix.Syncfs(int(f.Fd())) }
 
 func punchHole(f *os.File, offset, length int64) bool {
 	return unix.Fallocate(int(f.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, offset, length) == nil

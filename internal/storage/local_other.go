@@ -11,6 +11,8 @@ import (
 func openUnnamed(namespace, string, fs.FileMode) (*os.File, error) { return nil, errors.ErrUnsupported }
 func canLink() bool                                                { return false }
 func link(*os.File, *os.File, string) error                        { return errors.ErrUnsupported }
+func exchange(*os.File, string, string) error                      { return errors.ErrUnsupported }
+func syncFileSystem(*os.File) error                                { return errors.ErrUnsupported }
 func punchHole(*os.File, int64, int64) bool                        { return false }
 func startWriteback(*os.File, int64, int64)                        {}
 

@@ -103,7 +103,7 @@ func TestCreateIsWholeOrNothing(t *testing.T) {
 	for _, unnamed := range []bool{false, canLink()} {
 		dir := t.TempDir()
 		write := func(content string, commit bool) {
-			w := &localWriter{names: host{}, name: filepath.Join(dir, "f")}
+			w := &localWriter{names: host{}, appender: appender{name: filepath.Join(dir, "f")}}
 			must(t, w.open(unnamed))
 			_, err := w.Write([]byte(content))
 			must(t, err)

@@ -5,6 +5,8 @@ package storage
 import (
 	"context"
 	"io"
+	"iter"
+	"time"
 
 	"github.com/weirdb/weir/internal/protocol"
 )
@@ -13,13 +15,43 @@ import (
 type FS interface {
 	// Glob returns the files that match, sorted by path. It is an error if none does.
 	Glob(ctx context.Context, pattern string) ([]protocol.File, error)
-	// Open opens a file that Glob returned. It is an error if the file has changed since.
+	// Stat describes the file at path, which is no pattern. If there is none, the code is sqlerr.UndefinedFile.
+	Stat(ctx context.Context, path string) (protocol.File, error)
+	// List yields every file under folder, hidden ones too, at any depth and in no set order. It follows no
+	// link inside the folder. An absent folder is empty. An error ends the sequence.
+	List(ctx context.Context, folder string) iter.Seq2[Entry, error]
+	// Open opens a file. It is an error if the file has changed since it was described; one without
+	// a Version is taken never to change. ctx also governs the reads.
 	Open(ctx context.Context, file protocol.File) (Reader, error)
 	// Create starts a file that replaces path when it is committed.
 	Create(ctx context.Context, path string) (Writer, error)
+	// CreateFolder starts a folder that appears at path when it is committed. A folder that is there
+	// and is not empty is refused, with sqlerr.DuplicateFile, unless it is to be replaced.
+	CreateFolder(ctx context.Context, path string, replace bool) (Folder, error)
+	// MakeFolder makes a folder and its parents, durably, where they are absent.
+	MakeFolder(ctx context.Context, path string) error
+	// Remove removes a file or an empty folder. It is no error if there is none.
+	Remove(ctx context.Context, path string) error
 	// Temp makes a file in dir that has no name, that only its owner can read,
 	// and that is gone once it is closed or the process dies.
 	Temp(dir string) (TempFile, error)
+}
+
+// Entry is a file in a listing.
+type Entry struct {
+	protocol.File
+	Modified time.Time
+}
+
+// Folder is a set of files that nobody sees until Commit. Close without Commit discards them.
+// Create may be called concurrently.
+type Folder interface {
+	// Create starts a file at a new path inside the folder. It becomes part of the folder by its own Commit,
+	// and durable by the folder's.
+	Create(ctx context.Context, relative string) (Writer, error)
+	// Commit publishes the folder. Every file must have been committed or closed.
+	Commit(ctx context.Context) error
+	io.Closer
 }
 
 // Reader is an open file. ReadAt may be called concurrently.

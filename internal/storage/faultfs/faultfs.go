@@ -7,6 +7,7 @@ package faultfs
 import (
 	"context"
 	"io"
+	"iter"
 	"sync"
 	"sync/atomic"
 
@@ -75,11 +76,53 @@ func (f *FS) Open(ctx context.Context, file protocol.File) (storage.Reader, erro
 
 // Create implements storage.FS.
 func (f *FS) Create(ctx context.Context, path string) (storage.Writer, error) {
-	inner, err := call(f, func() (storage.Writer, error) { return f.inner.Create(ctx, path) })
+	return f.create(func() (storage.Writer, error) { return f.inner.Create(ctx, path) })
+}
+
+func (f *FS) create(do func() (storage.Writer, error)) (storage.Writer, error) {
+	inner, err := call(f, do)
 	if err != nil {
 		return nil, err
 	}
 	return writer{f.track(inner), inner}, nil
+}
+
+// Stat implements storage.FS.
+func (f *FS) Stat(ctx context.Context, path string) (protocol.File, error) {
+	return call(f, func() (protocol.File, error) { return f.inner.Stat(ctx, path) })
+}
+
+// List implements storage.FS. A whole listing is one call.
+func (f *FS) List(ctx context.Context, folder string) iter.Seq2[storage.Entry, error] {
+	return func(yield func(storage.Entry, error) bool) {
+		if err := f.run(func() error { f.inner.List(ctx, folder)(yield); return nil }); err != nil {
+			yield(storage.Entry{}, err)
+		}
+	}
+}
+
+// MakeFolder implements storage.FS.
+func (f *FS) MakeFolder(ctx context.Context, path string) error {
+	return f.run(func() error { return f.inner.MakeFolder(ctx, path) })
+}
+
+// Remove implements storage.FS.
+func (f *FS) Remove(ctx context.Context, path string) error {
+	return f.run(func() error { return f.inner.Remove(ctx, path) })
+}
+
+// CreateFolder implements storage.FS. The folder counts as an open file.
+func (f *FS) CreateFolder(ctx context.Context, path string, replace bool) (storage.Folder, error) {
+	inner, err := call(f, func() (storage.Folder, error) { return f.inner.CreateFolder(ctx, path, replace) })
+	if err != nil {
+		return nil, err
+	}
+	return folder{f.track(inner), inner}, nil
+}
+
+func (f *FS) run(do func() error) error {
+	_, err := call(f, func() (struct{}, error) { return struct{}{}, do() })
+	return err
 }
 
 // Temp implements storage.FS.
@@ -134,9 +177,19 @@ func (w writer) Write(p []byte) (int, error) {
 	return w.write(func() (int, error) { return w.inner.Write(p) })
 }
 
-func (w writer) Commit() error {
-	_, err := call(w.fs, func() (struct{}, error) { return struct{}{}, w.inner.Commit() })
-	return err
+func (w writer) Commit() error { return w.fs.run(w.inner.Commit) }
+
+type folder struct {
+	*handle
+	inner storage.Folder
+}
+
+func (f folder) Create(ctx context.Context, relative string) (storage.Writer, error) {
+	return f.fs.create(func() (storage.Writer, error) { return f.inner.Create(ctx, relative) })
+}
+
+func (f folder) Commit(ctx context.Context) error {
+	return f.fs.run(func() error { return f.inner.Commit(ctx) })
 }
 
 type temp struct {
