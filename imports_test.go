@@ -25,6 +25,7 @@ var layers = []string{
 	"internal/catalog internal/format/parquet/writer internal/deadlock internal/ranges internal/storage internal/transport",
 	"internal/format internal/storage/s3 internal/spill internal/machine internal/membership internal/remote internal/metrics",
 	"internal/format/parquet internal/format/csv internal/format/json internal/format/arrow",
+	"internal/prune",
 	"internal/source internal/table",
 	"internal/exchange internal/spool",
 	"internal/driver",

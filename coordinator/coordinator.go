@@ -9,9 +9,9 @@ import (
 	"sync/atomic"
 
 	"github.com/weirdb/weir/frame"
-	"github.com/weirdb/weir/internal/format/parquet"
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/remote"
+	"github.com/weirdb/weir/internal/source"
 	"github.com/weirdb/weir/internal/types"
 	"github.com/weirdb/weir/internal/work"
 	"github.com/weirdb/weir/memory"
@@ -39,7 +39,7 @@ type Cluster struct {
 // Coordinator runs the statements of its sessions. It is safe for concurrent use.
 type Coordinator struct {
 	worker  *worker.Worker
-	footers *parquet.Footers
+	formats *source.Formats
 	pool    *memory.Pool
 	cluster Cluster
 
@@ -57,7 +57,7 @@ func New(w *worker.Worker) *Coordinator { return NewCluster(w, Cluster{Works: tr
 // and applies limits, writes files and keeps results there.
 func NewCluster(home *worker.Worker, cluster Cluster) *Coordinator {
 	cluster.Log = cmp.Or(cluster.Log, slog.New(slog.DiscardHandler))
-	return &Coordinator{worker: home, footers: home.Footers(), pool: home.Pool(), cluster: cluster, admitting: make(chan struct{}, 1)}
+	return &Coordinator{worker: home, formats: home.Formats(), pool: home.Pool(), cluster: cluster, admitting: make(chan struct{}, 1)}
 }
 
 // Retries returns how often a query has been restarted, or a lost worker's part of it redone.
@@ -72,8 +72,8 @@ func (c *Coordinator) defaultSettings() settings {
 	return defaultSettings(caps)
 }
 
-func (c *Coordinator) store(ctx context.Context, columns []types.Type, source func(*frame.Bundle) work.Processor[*frame.Frame]) (id, rows int64, err error) {
-	return c.worker.StoreTable(ctx, columns, source)
+func (c *Coordinator) store(ctx context.Context, columns []types.Type, frames func(*frame.Bundle) work.Processor[*frame.Frame]) (id, rows int64, err error) {
+	return c.worker.StoreTable(ctx, columns, frames)
 }
 
 func (c *Coordinator) drop(id int64) { c.worker.DropTable(id) }

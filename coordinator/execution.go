@@ -129,7 +129,7 @@ func (c *Coordinator) newQuery(ctx context.Context, root *protocol.Node, s setti
 		case *protocol.Stored:
 			tables = append(tables, op.Table)
 		case *protocol.Scan:
-			if err := c.footers.Survey(ctx, op); err != nil {
+			if err := c.formats.Survey(ctx, op); err != nil {
 				return nil, err
 			}
 		}

@@ -10,9 +10,9 @@ import (
 
 	"github.com/weirdb/weir/internal/driver"
 	"github.com/weirdb/weir/internal/exchange"
-	"github.com/weirdb/weir/internal/format/parquet"
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/remote"
+	"github.com/weirdb/weir/internal/source"
 	"github.com/weirdb/weir/internal/storage"
 )
 
@@ -20,7 +20,7 @@ import (
 type Resources struct {
 	Space   exchange.Space
 	FS      storage.FS
-	Footers *parquet.Footers
+	Formats *source.Formats
 	// Table returns registered rows, or nil.
 	Table   func(id int64) *exchange.Store
 	Network remote.Network

@@ -109,7 +109,7 @@ func (b *stageBuilder) prepare(n *protocol.Node, wanted []bool, stats *driver.St
 	own := int64(max(placement.Position(slot), 0)) << 32
 	switch op := n.Op.(type) {
 	case *protocol.Scan:
-		return b.leaf(scan.New(op, placement.Splits(op.Splits, slot), resources.Footers, b.filters).Stream), nil
+		return b.leaf(scan.New(op, placement.Splits(op.Splits, slot), resources.Formats, b.filters).Stream), nil
 	case *protocol.Values:
 		return b.leaf(values(op, n.Types, share)), nil
 	case *protocol.Series:

@@ -11,9 +11,9 @@ import (
 	"sync"
 
 	"github.com/weirdb/weir/internal/exchange"
-	"github.com/weirdb/weir/internal/format/parquet"
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/remote"
+	"github.com/weirdb/weir/internal/source"
 	"github.com/weirdb/weir/internal/spill"
 	"github.com/weirdb/weir/internal/sqlerr"
 	"github.com/weirdb/weir/internal/storage"
@@ -67,7 +67,7 @@ func New(config Config) (*Worker, error) {
 	w := &Worker{
 		resources: operators.Resources{
 			Space: exchange.Space{Pool: pool, Disk: spill.NewDir(config.FS, config.SpillDir, config.SpillLimit), Traffic: &exchange.Traffic{}},
-			FS:    config.FS, Footers: parquet.NewFooters(config.FS, pool),
+			FS:    config.FS, Formats: source.New(config.FS, pool),
 			Network: config.Network, Log: cmp.Or(config.Log, slog.New(slog.DiscardHandler)),
 		},
 		limit: config.MemoryLimit, threads: config.Threads, scheduler: newScheduler(config.Threads),
@@ -80,8 +80,8 @@ func New(config Config) (*Worker, error) {
 // Pool returns the worker's memory.
 func (w *Worker) Pool() *memory.Pool { return w.resources.Space.Pool }
 
-// Footers returns the worker's cache of Parquet footers, for a planner in the same process to share.
-func (w *Worker) Footers() *parquet.Footers { return w.resources.Footers }
+// Formats returns the worker's file formats and what they cache, for a planner in the same process to share.
+func (w *Worker) Formats() *source.Formats { return w.resources.Formats }
 
 // Threads returns the number of processing threads.
 func (w *Worker) Threads() int { return w.threads }

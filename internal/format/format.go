@@ -7,6 +7,7 @@ package format
 
 import (
 	"context"
+	"time"
 
 	"github.com/weirdb/weir/frame"
 	"github.com/weirdb/weir/internal/catalog"
@@ -27,17 +28,6 @@ type Format interface {
 	NewReader(b *frame.Bundle, scan *protocol.Scan, r *memory.Reservation) Reader
 }
 
-// Option is a named argument of a function that reads files.
-type Option struct {
-	// Name is in lower case.
-	Name string
-	// Values has one value, or the elements of an ARRAY, all of Type. A quoted literal is text.
-	Values []types.Value
-	Type   types.Type
-	// Position is the offset in the statement, for errors.
-	Position int
-}
-
 // Reader turns splits into frames, for one thread.
 type Reader interface {
 	// Start moves to a split. It may leave out any rows whose statistics wanted rejects.
@@ -49,6 +39,12 @@ type Reader interface {
 	Position() int64
 	// Close closes the open file. The reservation is the caller's to close.
 	Close()
+}
+
+// Pager is a Reader that loads lazy columns by pages, whose cost is not that of the rows that were asked for.
+type Pager interface {
+	// PageTime returns the time spent so far on reading and decompressing pages.
+	PageTime() time.Duration
 }
 
 // Statistics is what is known of some rows without reading them. Columns are the scan's.

@@ -57,16 +57,6 @@ func clauses(pairs ...string) string {
 	return strings.Join(parts, "; ")
 }
 
-func describeFiles(files []protocol.File) string {
-	switch len(files) {
-	case 0:
-		return ""
-	case 1:
-		return files[0].Path
-	}
-	return fmt.Sprintf("%s and %d more files", files[0].Path, len(files)-1)
-}
-
 func (t *Tree) describeKeyFilters(filters []protocol.KeyFilter, ids []int) string {
 	return list(filters, ", ", func(f protocol.KeyFilter) string { return fmt.Sprintf("#%d %s", f.ID, t.name(ids[f.Column])) })
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/weirdb/weir/internal/expr"
 	"github.com/weirdb/weir/internal/protocol"
-	"github.com/weirdb/weir/internal/sqlerr"
 	"github.com/weirdb/weir/internal/types"
 )
 
@@ -165,38 +164,6 @@ func (l *lowerer) lowerUnary(n *Node, input lowered) lowered {
 	limit := n.Op.(*Limit)
 	detail := clauses("", describeCount(limit.Count), "offset ", describeCount(cmp.Or(limit.Offset, -1)))
 	return l.physical(&protocol.Limit{Offset: limit.Offset, Count: limit.Count}, input.ids, n.rows, detail, input)
-}
-
-func (l *lowerer) lowerScan(n *Node, op *Scan) lowered {
-	needed := setOf(expr.Columns(op.filters...)...)
-	for _, f := range op.keyFilters {
-		needed.add(f.Column)
-	}
-	for _, id := range op.Columns {
-		needed[id] = needed[id] || l.isRead(id)
-	}
-	ids, fields := keep(op.Columns, op.Columns, needed), keep(op.Fields, op.Columns, needed)
-	columns := mapped(fields, func(field int) types.Column {
-		c := op.Table.Columns[field]
-		if c.Unreadable != "" {
-			l.err = sqlerr.New(sqlerr.Unsupported, "column %q has the unsupported type %s", c.Name, c.Unreadable).
-				WithHint("select only the other columns")
-		}
-		return types.Column{Name: c.Name, Type: c.Type}
-	})
-	if op.Table.Stored != 0 {
-		return l.physical(&protocol.Stored{Table: op.Table.Stored, Columns: fields}, ids, n.rows, l.names(ids))
-	}
-	at := positions(ids)
-	scan := &protocol.Scan{
-		Source:     op.Table.Source,
-		Columns:    columns,
-		Filters:    mapped(op.filters, func(e *expr.Expr) *expr.Expr { return expr.Remap(e, at) }),
-		KeyFilters: mapped(op.keyFilters, func(f protocol.KeyFilter) protocol.KeyFilter { f.Column = at(f.Column); return f }),
-	}
-	detail := clauses("", describeFiles(scan.Files), "", l.names(ids), "where ", l.conjunction(op.filters),
-		"key filters ", l.describeKeyFilters(scan.KeyFilters, ids))
-	return l.physical(scan, ids, n.rows, detail)
 }
 
 func (l *lowerer) lowerCompute(n *Node, op *Compute) lowered {

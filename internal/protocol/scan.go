@@ -1,6 +1,8 @@
 package protocol
 
 import (
+	"slices"
+
 	"github.com/weirdb/weir/internal/expr"
 	"github.com/weirdb/weir/internal/types"
 )
@@ -83,6 +85,33 @@ type Scan struct {
 
 // Name implements Op.
 func (*Scan) Name() string { return "Scan" }
+
+// InFiles returns the scan as a format sees it: only the columns that lie in files, and the filters that use no others.
+// places has the position in it of each of s's columns, or -1.
+func (s *Scan) InFiles() (inner *Scan, places []int) {
+	inner = &Scan{Source: s.Source, BufferBytes: s.BufferBytes, Splits: s.Splits}
+	for i, column := range s.Columns {
+		if s.Origins != nil && (s.Origins[i].Kind == PerFile || s.Origins[i].Kind == RowID) {
+			places = append(places, -1)
+			continue
+		}
+		places, inner.Columns = append(places, len(inner.Columns)), append(inner.Columns, column)
+		if s.Origins != nil {
+			inner.Origins = append(inner.Origins, s.Origins[i])
+		}
+	}
+	for _, filter := range s.Filters {
+		if !slices.ContainsFunc(expr.Columns(filter), func(column int) bool { return places[column] < 0 }) {
+			inner.Filters = append(inner.Filters, expr.Remap(filter, func(column int) int { return places[column] }))
+		}
+	}
+	for _, filter := range s.KeyFilters {
+		if filter.Column = places[filter.Column]; filter.Column >= 0 {
+			inner.KeyFilters = append(inner.KeyFilters, filter)
+		}
+	}
+	return inner, places
+}
 
 // Split is a piece of one of a scan's files: the unit in which a scan is shared out.
 type Split struct {

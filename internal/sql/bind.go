@@ -29,7 +29,7 @@ func Bind(ctx context.Context, parsed *Parsed, env *Env) (_ Statement, err error
 	b := &binder{
 		ctx: ctx, env: env, tree: &plan.Tree{Interrupted: func() error { return context.Cause(ctx) }},
 		source: parsed, params: env.Params,
-		files: map[string]*catalog.Table{}, parsedViews: map[*View]*Parsed{}, reserved: freeExpansion,
+		described: map[string]*catalog.Table{}, parsedViews: map[*View]*Parsed{}, reserved: freeExpansion,
 	}
 	defer catch(func(e *sqlerr.Error) { err = e })
 	return b.statement(parsed.root), nil
@@ -46,7 +46,7 @@ type binder struct {
 	// views lists the views that are being bound, outermost first.
 	views       []string
 	parsedViews map[*View]*Parsed
-	files       map[string]*catalog.Table
+	described   map[string]*catalog.Table
 	// uses logs the columns and aggregates that expressions have used so far.
 	uses               []use
 	expanded, reserved int

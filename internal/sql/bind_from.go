@@ -99,7 +99,7 @@ func (b *binder) aliased(r relation, name string, alias *pg.Alias, n *pg.Node) f
 // table binds the name of a CTE, a view or a registered table, or a path.
 func (b *binder) table(ref *pg.RangeVar, outer *scope) relation {
 	if path, ok := b.source.paths[int(ref.Location)]; ok {
-		return b.readParquet(path, ref.Location)
+		return b.files("", []string{path}, nil, ref.Location)
 	}
 	name := unqualified(ref)
 	var candidates []string
@@ -145,16 +145,7 @@ func (b *binder) scan(table *catalog.Table) relation {
 	return r
 }
 
-func (b *binder) readParquet(pattern string, at int32) relation {
-	if b.files[pattern] == nil {
-		table, err := b.env.Files(b.ctx, pattern)
-		check(err, at)
-		b.files[pattern] = table
-	}
-	return b.scan(b.files[pattern])
-}
-
-var tableFunctions = []string{"generate_series", "read_parquet"}
+var tableFunctions = append([]string{"generate_series"}, slices.Sorted(maps.Keys(fileFunctions))...)
 
 // tableFunction returns the rows of a function in FROM, and its name.
 func (b *binder) tableFunction(item *pg.RangeFunction, lateral *scope) (relation, string) {
@@ -176,16 +167,5 @@ func (b *binder) tableFunction(item *pg.RangeFunction, lateral *scope) (relation
 		}
 		return r, name
 	}
-	if len(f.Args) > 1 {
-		refuse(true, "an option or a second path for read_parquet", location(f.Args[1]))
-	}
-	args := b.constants(f.Args, name, lateral)
-	if len(args) != 1 || args[0].Type != types.Text && args[0].Type != types.Unknown {
-		failf(at, sqlerr.UndefinedFunction, "read_parquet takes one argument: a path or a pattern, as text")
-	}
-	pattern := evaluate(args[0], types.Text, at)
-	if pattern.Null {
-		failf(at, sqlerr.BadParameter, "the path for read_parquet is NULL")
-	}
-	return b.readParquet(pattern.Text, location(f.Args[0])), name
+	return b.fileFunction(name, f, lateral), name
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/weirdb/weir/internal/catalog"
 	"github.com/weirdb/weir/internal/plan"
 	"github.com/weirdb/weir/internal/protocol"
+	"github.com/weirdb/weir/internal/source"
 	"github.com/weirdb/weir/internal/sql"
 	"github.com/weirdb/weir/internal/sqlerr"
 	"github.com/weirdb/weir/internal/types"
@@ -19,14 +20,14 @@ import (
 
 // newEnv has a table t(a, b, tags), whose last column cannot be read. Every path gives the same columns.
 func newEnv() *sql.Env {
-	files := func(_ context.Context, path string) (*catalog.Table, error) {
-		return &catalog.Table{Rows: 1000, Source: protocol.Source{Files: []protocol.File{{Path: path}}}, Columns: []catalog.Column{
+	files := func(_ context.Context, request source.Request) (*catalog.Table, error) {
+		return &catalog.Table{Rows: 1000, Source: protocol.Source{Files: []protocol.File{{Path: request.Patterns[0]}}}, Columns: []catalog.Column{
 			{Name: "a", Type: types.Int64, Min: types.Null, Max: types.Null},
 			{Name: "b", Type: types.Text, Min: types.Null, Max: types.Null},
 			{Name: "tags", Unreadable: "LIST", Min: types.Null, Max: types.Null},
 		}}, nil
 	}
-	table, _ := files(context.Background(), "t")
+	table, _ := files(context.Background(), source.Request{Patterns: []string{"t"}})
 	return &sql.Env{Files: files, Tables: map[string]*catalog.Table{"t": table}, Views: map[string]*sql.View{}}
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/weirdb/weir/internal/catalog"
 	"github.com/weirdb/weir/internal/plan"
+	"github.com/weirdb/weir/internal/source"
 	"github.com/weirdb/weir/internal/types"
 )
 
@@ -13,8 +14,8 @@ import (
 type Env struct {
 	Views  map[string]*View
 	Tables map[string]*catalog.Table
-	// Files describes the Parquet files that a pattern matches. It is called once for each pattern.
-	Files func(ctx context.Context, pattern string) (*catalog.Table, error)
+	// Files describes the table that some files make. It is called once for each distinct request.
+	Files func(ctx context.Context, request source.Request) (*catalog.Table, error)
 	// Params holds $1 under "1", and $name or :name under "name".
 	Params map[string]Param
 	// Now is when the statement started.

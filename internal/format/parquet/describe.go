@@ -18,6 +18,10 @@ func (c *Footers) Describe(ctx context.Context, pattern string) (*catalog.Table,
 	if err != nil {
 		return nil, err
 	}
+	return c.describe(ctx, files)
+}
+
+func (c *Footers) describe(ctx context.Context, files []protocol.File) (*catalog.Table, error) {
 	var d description
 	for _, file := range files {
 		if ctx.Err() != nil {

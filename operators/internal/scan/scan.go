@@ -1,30 +1,33 @@
-// Package scan is the operator that reads Parquet files.
+// Package scan is the operator that reads files.
 //
-// Threads take row groups as morsels, in file order. A group that its statistics rule out is passed over.
-// The others become frames of lazy columns, which the filters narrow one after another, so that a column
+// Threads take splits as morsels, in file order. What statistics rule out is passed over.
+// The rest becomes frames of lazy columns, which the filters narrow one after another, so that a column
 // is decoded only for the rows that are left when it is first read.
 package scan
 
 import (
-	"context"
+	"slices"
 	"sync/atomic"
+	"time"
 
-	"github.com/weirdb/weir/frame"
 	"github.com/weirdb/weir/internal/driver"
 	"github.com/weirdb/weir/internal/expr"
-	"github.com/weirdb/weir/internal/format/parquet"
+	"github.com/weirdb/weir/internal/format"
 	"github.com/weirdb/weir/internal/keyset"
 	"github.com/weirdb/weir/internal/protocol"
+	"github.com/weirdb/weir/internal/prune"
+	"github.com/weirdb/weir/internal/source"
 	"github.com/weirdb/weir/internal/types"
-	"github.com/weirdb/weir/internal/work"
-	"github.com/weirdb/weir/memory"
 )
 
 // Shared is the part of a scan that its threads share.
 type Shared struct {
 	op      *protocol.Scan
-	footers *parquet.Footers
-	types   []types.Type
+	formats *source.Formats
+	// inner is the format's part of op, and places has the position there of each column, or -1.
+	inner  *protocol.Scan
+	places []int
+	types  []types.Type
 	// terms are the filters, taken apart at AND.
 	terms []*expr.Expr
 	keys  []keyFilter
@@ -41,8 +44,9 @@ type keyFilter struct {
 
 // New prepares a scan of some of op's splits. filters has the sets of op's key filters by id, and may lack any of them.
 // The sets must be complete before the first step.
-func New(op *protocol.Scan, splits []int, footers *parquet.Footers, filters map[int]*keyset.Set) *Shared {
-	s := &Shared{op: op, splits: splits, footers: footers, terms: splitTerms(nil, op.Filters)}
+func New(op *protocol.Scan, splits []int, formats *source.Formats, filters map[int]*keyset.Set) *Shared {
+	s := &Shared{op: op, splits: splits, formats: formats, terms: splitTerms(nil, op.Filters)}
+	s.inner, s.places = op.InFiles()
 	for _, column := range op.Columns {
 		s.types = append(s.types, column.Type)
 	}
@@ -67,14 +71,19 @@ func splitTerms(terms, conditions []*expr.Expr) []*expr.Expr {
 
 // Stream returns one thread's part of the rows.
 func (s *Shared) Stream(env driver.Env) (driver.Stream, error) {
-	reservation := env.Reserve(memory.Spec{Name: "scan buffers", Budget: memory.Bundles, Minimum: s.op.BufferBytes})
-	reader := parquet.NewReader(env.Bundle, s.types, reservation, s.op.BufferBytes)
-	frames := &source{scan: s, reader: reader, reservation: reservation, startMorsel: env.StartMorsel}
+	frames, err := newFeed(s, env)
+	if err != nil {
+		return nil, err
+	}
 	// The buffers must not depend on which key sets there are: a tally may have been given none.
 	if len(s.terms)+len(s.op.KeyFilters) == 0 {
 		return frames, nil
 	}
-	filters, err := newSieve(env.Bundle, s, reader.PageTime)
+	pageTime := func() time.Duration { return 0 }
+	if pager, ok := frames.reader.(format.Pager); ok {
+		pageTime = pager.PageTime
+	}
+	filters, err := newSieve(env.Bundle, s, pageTime)
 	if err != nil {
 		frames.Close()
 		return nil, err
@@ -82,69 +91,17 @@ func (s *Shared) Stream(env driver.Env) (driver.Stream, error) {
 	return driver.Map(env.Bundle, frames, s.types, filters.apply), nil
 }
 
-// A source gives one thread's frames before they are filtered.
-type source struct {
-	scan        *Shared
-	reader      *parquet.Reader
-	reservation *memory.Reservation
-	startMorsel func(int64)
-
-	file      *parquet.File
-	fileIndex int
-	inGroup   bool
+func (s *Shared) matchesNothing() bool {
+	return slices.ContainsFunc(s.keys, func(key keyFilter) bool { return key.set.Empty() })
 }
 
-func (s *source) Next(turn *work.Turn) (driver.Step, error) {
-	for {
-		if s.inGroup {
-			f, err := s.reader.Next()
-			if f != nil || err != nil {
-				return work.Emit(f), err
-			}
-			s.inGroup = false
-		}
-		if more, err := s.advance(turn.Context()); !more || err != nil {
-			s.Close()
-			return work.Done[*frame.Frame](), err
-		}
-		if !s.inGroup && turn.Over() {
-			return work.Pause[*frame.Frame](), nil
+// mayMatch reports false only if none of the rows can pass the filters.
+func (s *Shared) mayMatch(stats format.Statistics) bool {
+	for _, key := range s.keys {
+		b := stats.Bounds(key.column)
+		if low, high, ok := key.set.Bounds(); !b.Values || ok && !prune.Overlaps(s.types[key.column], b, low, high) {
+			return false
 		}
 	}
-}
-
-// advance passes over a row group or starts on one. It reports false at the end.
-func (s *source) advance(ctx context.Context) (more bool, err error) {
-	scan := s.scan
-	next := int(scan.next.Add(1)) - 1
-	if next >= len(scan.splits) || scan.matchesNothing() {
-		return false, nil
-	}
-	number := scan.splits[next]
-	file, group := int(scan.op.Splits[number].File), int(scan.op.Splits[number].Group)
-	if s.file == nil || s.fileIndex != file {
-		s.closeFile()
-		if s.file, err = scan.footers.Open(ctx, scan.op.Files[file], scan.op.Columns); err != nil {
-			return false, err
-		}
-		s.fileIndex = file
-	}
-	if scan.mayMatch(func(column int) parquet.Bounds { return s.file.Bounds(group, column) }) {
-		s.startMorsel(int64(number))
-		s.inGroup, err = true, s.reader.Start(ctx, s.file, group)
-	}
-	return true, err
-}
-
-func (s *source) closeFile() {
-	if s.file != nil {
-		s.file.Close()
-		s.file = nil
-	}
-}
-
-// Close is also called at the end of the input, so that the operators above can use the memory.
-func (s *source) Close() {
-	s.closeFile()
-	s.reservation.Close()
+	return prune.MayPass(stats, s.terms)
 }

@@ -21,9 +21,9 @@ import (
 	"github.com/weirdb/weir/frame"
 	"github.com/weirdb/weir/internal/driver"
 	"github.com/weirdb/weir/internal/expr"
-	"github.com/weirdb/weir/internal/format/parquet"
 	"github.com/weirdb/weir/internal/keyset"
 	"github.com/weirdb/weir/internal/protocol"
+	"github.com/weirdb/weir/internal/source"
 	"github.com/weirdb/weir/internal/storage"
 	"github.com/weirdb/weir/internal/storage/faultfs"
 	"github.com/weirdb/weir/internal/types"
@@ -104,7 +104,7 @@ func (w watchedFile) ReadAt(into []byte, offset int64) (int, error) {
 type table struct {
 	fs      *watchedFS
 	pool    *memory.Pool
-	footers *parquet.Footers
+	formats *source.Formats
 	whole   protocol.Scan
 }
 
@@ -122,13 +122,13 @@ func newTable(t *testing.T) *table {
 		}
 	}
 	tb := &table{fs: &watchedFS{FS: faultfs.New(storage.Local{})}, pool: must(memory.NewPool(128 << 20))}
-	tb.footers = parquet.NewFooters(tb.fs, tb.pool)
-	described := must(tb.footers.Describe(t.Context(), filepath.Join(dir, "*.parquet")))
-	tb.whole.Files = described.Files
+	tb.formats = source.New(tb.fs, tb.pool)
+	described := must(tb.formats.Describe(t.Context(), source.Request{Patterns: []string{filepath.Join(dir, "*.parquet")}}))
+	tb.whole.Source = described.Source
 	for _, c := range described.Columns {
 		tb.whole.Columns = append(tb.whole.Columns, types.Column{Name: c.Name, Type: c.Type})
 	}
-	if err := tb.footers.Survey(t.Context(), &tb.whole); err != nil {
+	if err := tb.formats.Survey(t.Context(), &tb.whole); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
@@ -151,7 +151,7 @@ func (tb *table) run(op *protocol.Scan, sets map[int]*keyset.Set, threads int, v
 	grant := must(tb.pool.Admit(ctx, memory.Need{Bundles: int64(threads) * op.BufferBytes}))
 	defer grant.Close()
 	op.Splits = tb.whole.Splits
-	shared := New(op, protocol.Alone().Splits(op.Splits, protocol.HomeSlot), tb.footers, sets)
+	shared := New(op, protocol.Alone().Splits(op.Splits, protocol.HomeSlot), tb.formats, sets)
 	var (
 		group   sync.WaitGroup
 		morsels atomic.Int64

@@ -1,4 +1,5 @@
-package scan
+// Package prune decides from statistics that some rows need not be read.
+package prune
 
 import (
 	"math"
@@ -6,32 +7,34 @@ import (
 	"strings"
 
 	"github.com/weirdb/weir/internal/expr"
-	"github.com/weirdb/weir/internal/format/parquet"
+	"github.com/weirdb/weir/internal/format"
+	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/types"
 )
 
-// statistics gives the bounds of each column in one row group.
-type statistics func(column int) parquet.Bounds
-
-func (s *Shared) matchesNothing() bool {
-	return slices.ContainsFunc(s.keys, func(key keyFilter) bool { return key.set.Empty() })
+// MayPass reports false only if none of the rows passes all the conditions.
+// Values are looked up, which may cost a read, only once the bounds have failed to decide.
+func MayPass(stats format.Statistics, conditions []*expr.Expr) bool {
+	return judge{stats, false}.mayPass(conditions) && judge{stats, true}.mayPass(conditions)
 }
 
-// mayMatch reports false only if no row of the group can pass the filters.
-func (s *Shared) mayMatch(stats statistics) bool {
-	for _, term := range s.terms {
-		if !stats.mayBe(term, true) {
-			return false
-		}
-	}
-	for _, key := range s.keys {
-		b, t := stats(key.column), s.types[key.column]
-		low, high, ok := key.set.Bounds()
-		if !b.Values || ok && (orders(t, b, low)&(equal|above) == 0 || orders(t, b, high)&(equal|below) == 0) {
-			return false
-		}
-	}
-	return true
+// Overlaps reports false only if no value within b lies from low to high.
+func Overlaps(t types.Type, b protocol.Bounds, low, high types.Value) bool {
+	return orders(t, b, low)&(equal|above) != 0 && orders(t, b, high)&(equal|below) != 0
+}
+
+// Exactly returns the bounds of rows that all hold one value.
+func Exactly(value types.Value) protocol.Bounds {
+	return protocol.Bounds{Min: value, Max: value, Nulls: value.Null, Values: !value.Null}
+}
+
+type judge struct {
+	format.Statistics
+	lookUp bool
+}
+
+func (s judge) mayPass(conditions []*expr.Expr) bool {
+	return !slices.ContainsFunc(conditions, func(e *expr.Expr) bool { return !s.mayBe(e, true) })
 }
 
 // An ordering is a set of the ways in which a value can compare with a constant.
@@ -50,7 +53,7 @@ var comparisons = map[string]ordering{
 }
 
 // orders returns how values within b may compare with a constant.
-func orders(t types.Type, b parquet.Bounds, constant types.Value) (o ordering) {
+func orders(t types.Type, b protocol.Bounds, constant types.Value) (o ordering) {
 	switch {
 	case !b.Values || constant.Null:
 		return 0
@@ -71,12 +74,12 @@ func orders(t types.Type, b parquet.Bounds, constant types.Value) (o ordering) {
 }
 
 // mayBe reports false only if the condition is want in no row. A NULL is neither true nor false.
-func (s statistics) mayBe(e *expr.Expr, want bool) bool {
+func (s judge) mayBe(e *expr.Expr, want bool) bool {
 	switch {
 	case e.Kind == expr.KindConst:
 		return !e.Value.Null && e.Value.Bool() == want
 	case e.Kind == expr.KindColumn:
-		return orders(e.Type, s(e.Column), types.BoolValue(want))&equal != 0
+		return orders(e.Type, s.Bounds(e.Column), types.BoolValue(want))&equal != 0
 	case e.Is(expr.Not):
 		return s.mayBe(e.Args[0], !want)
 	case e.Is(expr.And) && want, e.Is(expr.Or) && !want:
@@ -87,11 +90,23 @@ func (s statistics) mayBe(e *expr.Expr, want bool) bool {
 		return true
 	}
 	b, ok := s.boundsOf(e.Args[0])
-	return !ok || testMayBe(e, b, want)
+	return !ok || testMayBe(e, b, want) && (!want || s.mayFind(e, b))
+}
+
+// mayFind looks up the constants of column = constant or column IN (constants), and lets other tests pass.
+func (s judge) mayFind(e *expr.Expr, b protocol.Bounds) bool {
+	column := e.Args[0]
+	// Equal floats or intervals need not have the same bits.
+	if !s.lookUp || !e.Is(expr.Equal) && !e.Is(expr.In) || column.Kind != expr.KindColumn || column.Type.IsFloat() || column.Type == types.Interval {
+		return true
+	}
+	return slices.ContainsFunc(e.Args[1:], func(item *expr.Expr) bool {
+		return orders(column.Type, b, item.Value)&equal != 0 && s.MayContain(column.Column, item.Value)
+	})
 }
 
 // testMayBe is mayBe for a call whose first argument lies within b, and whose others are constants.
-func testMayBe(e *expr.Expr, b parquet.Bounds, want bool) bool {
+func testMayBe(e *expr.Expr, b protocol.Bounds, want bool) bool {
 	t, constants := e.Args[0].Type, e.Args[1:]
 	if passing, ok := comparisons[e.Func]; ok {
 		if !want {
@@ -118,9 +133,9 @@ func testMayBe(e *expr.Expr, b parquet.Bounds, want bool) bool {
 }
 
 // boundsOf returns the bounds of a column, or of a cast of one that keeps its order.
-func (s statistics) boundsOf(e *expr.Expr) (b parquet.Bounds, ok bool) {
+func (s judge) boundsOf(e *expr.Expr) (b protocol.Bounds, ok bool) {
 	if e.Kind == expr.KindColumn {
-		return s(e.Column), true
+		return s.Bounds(e.Column), true
 	}
 	if !e.Is(expr.CastFunc) || !keepsOrder(e.Args[0].Type, e.Type) {
 		return b, false

@@ -1,0 +1,54 @@
+// Package source makes tables of files. It finds the files, picks their format, and adds what
+// does not depend on the format.
+package source
+
+import (
+	"context"
+
+	"github.com/weirdb/weir/internal/format"
+	"github.com/weirdb/weir/internal/format/parquet"
+	"github.com/weirdb/weir/internal/protocol"
+	"github.com/weirdb/weir/internal/sqlerr"
+	"github.com/weirdb/weir/internal/storage"
+	"github.com/weirdb/weir/memory"
+)
+
+// Formats is the file formats of one worker. It is safe for concurrent use.
+type Formats struct {
+	fs     storage.FS
+	byName map[string]format.Format
+}
+
+// New returns the formats, which read through fs and charge pool.
+func New(fs storage.FS, pool *memory.Pool) *Formats {
+	return &Formats{fs: fs, byName: map[string]format.Format{
+		"parquet": parquet.New(parquet.NewFooters(fs, pool)),
+	}}
+}
+
+// Named returns the format of a protocol.Source.
+func (f *Formats) Named(name string) (format.Format, error) {
+	if found := f.byName[name]; found != nil {
+		return found, nil
+	}
+	return nil, sqlerr.New(sqlerr.Unsupported, "reading the format %q is not supported", name)
+}
+
+// Survey fills in a scan's Splits and BufferBytes.
+func (f *Formats) Survey(ctx context.Context, scan *protocol.Scan) error {
+	files, err := f.Named(scan.Format)
+	if err != nil || len(scan.Files) == 0 {
+		return err
+	}
+	var kept []int
+	for i := range scan.Files {
+		kept = append(kept, i)
+	}
+	inner, _ := scan.InFiles()
+	inner.Splits = nil
+	if err := files.Survey(ctx, inner, kept); err != nil {
+		return err
+	}
+	scan.Source, scan.Splits, scan.BufferBytes = inner.Source, inner.Splits, inner.BufferBytes
+	return nil
+}

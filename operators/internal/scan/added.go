@@ -1,0 +1,93 @@
+package scan
+
+import (
+	"github.com/weirdb/weir/frame"
+	"github.com/weirdb/weir/internal/format"
+	"github.com/weirdb/weir/internal/protocol"
+	"github.com/weirdb/weir/internal/prune"
+	"github.com/weirdb/weir/internal/types"
+)
+
+// addedColumns puts the columns that lie in no file beside those that a format gives.
+type addedColumns struct {
+	scan *Shared
+	// out is nil if there is nothing to add.
+	out  *frame.Frame
+	file int
+	// firstID is the id of the current frame's first row.
+	firstID int64
+}
+
+func newAddedColumns(b *frame.Bundle, s *Shared) *addedColumns {
+	a := &addedColumns{scan: s}
+	if len(s.inner.Columns) == len(s.places) {
+		return a
+	}
+	a.out = &frame.Frame{Columns: make([]*frame.Vector, len(s.places))}
+	for i, place := range s.places {
+		if place < 0 {
+			a.out.Columns[i] = frame.NewVector(b, s.types[i])
+		}
+	}
+	return a
+}
+
+// to returns the scan's frame for one of the format's, which starts at the given position in the current file.
+func (a *addedColumns) to(inner *frame.Frame, position int64) *frame.Frame {
+	if a.out == nil {
+		return inner
+	}
+	a.out.Len, a.firstID = inner.Len, int64(a.file)<<protocol.PositionBits+position
+	for i, place := range a.scan.places {
+		if place >= 0 {
+			a.out.Columns[i] = inner.Columns[place]
+		} else if value, ok := a.constant(i); ok {
+			a.out.Columns[i].SetConstant(value, inner.Len)
+		} else {
+			a.out.Columns[i].SetLazy(a, inner.Len)
+		}
+	}
+	return a.out
+}
+
+// constant returns the value of a PerFile column in the current file.
+func (a *addedColumns) constant(column int) (types.Value, bool) {
+	op := a.scan.op
+	if a.scan.places[column] >= 0 || op.Origins[column].Kind != protocol.PerFile {
+		return types.Null, false
+	}
+	return op.Constants[a.file][op.Origins[column].Index], true
+}
+
+// Load implements frame.Loader for row ids.
+func (a *addedColumns) Load(dst *frame.Vector, rows []int32) error {
+	if rows == nil {
+		rows = frame.Range(0, a.out.Len)
+	}
+	ids := frame.Write[int64](dst, len(rows))
+	for i, row := range rows {
+		ids[i] = a.firstID + int64(row)
+	}
+	return nil
+}
+
+// statistics is a format's, or none, extended to all the scan's columns.
+type statistics struct {
+	added  *addedColumns
+	inFile format.Statistics
+}
+
+func (s statistics) Bounds(column int) protocol.Bounds {
+	if place := s.added.scan.places[column]; place >= 0 && s.inFile != nil {
+		return s.inFile.Bounds(place)
+	}
+	if value, ok := s.added.constant(column); ok {
+		return prune.Exactly(value)
+	}
+	return protocol.Unbounded
+}
+
+func (s statistics) MayContain(column int, value types.Value) bool {
+	place := s.added.scan.places[column]
+	return place < 0 || s.inFile == nil || s.inFile.MayContain(place, value)
+}
