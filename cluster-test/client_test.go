@@ -181,7 +181,7 @@ func (c *cluster) awaitIdle(t *testing.T) {
 	for _, node := range workers {
 		worker := c.api(t, node)
 		c.eventually(t, func() error {
-			for _, name := range []string{"weir_worker_queries", "weir_spill_bytes", "weir_memory_reserved_bytes"} {
+			for _, name := range []string{"weir_worker_queries", "weir_spill_bytes", `weir_memory_reserved_bytes\{budget="(?:bundles|broadcast|sort|stored)"\}`} {
 				if value := worker.metric(t, name); value != 0 {
 					return fmt.Errorf("%s has %s %.0f", node, name, value)
 				}

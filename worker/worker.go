@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/weirdb/weir/internal/cache"
 	"github.com/weirdb/weir/internal/exchange"
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/remote"
@@ -42,6 +43,7 @@ type Config struct {
 // Worker owns a pool, a spill folder and threads.
 type Worker struct {
 	resources operators.Resources
+	cache     *cache.Cache
 	limit     int64
 	threads   int
 	scheduler *scheduler
@@ -64,10 +66,12 @@ func New(config Config) (*Worker, error) {
 	if err != nil {
 		return nil, err
 	}
+	kept := cache.New(pool)
 	w := &Worker{
+		cache: kept,
 		resources: operators.Resources{
 			Space: exchange.Space{Pool: pool, Disk: spill.NewDir(config.FS, config.SpillDir, config.SpillLimit), Traffic: &exchange.Traffic{}},
-			FS:    config.FS, Formats: source.New(config.FS, pool),
+			FS:    config.FS, Formats: source.New(config.FS, pool, kept),
 			Network: config.Network, Log: cmp.Or(config.Log, slog.New(slog.DiscardHandler)),
 		},
 		limit: config.MemoryLimit, threads: config.Threads, scheduler: newScheduler(config.Threads),
@@ -83,6 +87,12 @@ func (w *Worker) Pool() *memory.Pool { return w.resources.Space.Pool }
 // Formats returns the worker's file formats and what they cache, for a planner in the same process to share.
 func (w *Worker) Formats() *source.Formats { return w.resources.Formats }
 
+// Cache returns the worker's cache.
+func (w *Worker) Cache() *cache.Cache { return w.cache }
+
+// FS returns the files that the worker may reach.
+func (w *Worker) FS() storage.FS { return w.resources.FS }
+
 // Threads returns the number of processing threads.
 func (w *Worker) Threads() int { return w.threads }
 
@@ -92,14 +102,20 @@ func (w *Worker) Load() protocol.Load {
 	w.mu.Lock()
 	queries := len(w.attempts)
 	w.mu.Unlock()
+	lookups := make([]protocol.Lookups, cache.Kinds)
+	for kind := range cache.Kinds {
+		hits, misses := w.cache.Counts(kind)
+		lookups[kind] = protocol.Lookups{Kind: kind.String(), Hits: hits, Misses: misses}
+	}
 	return protocol.Load{
 		MemoryLimit: w.limit, PoolBytes: pool.Capacity(), FreeBytes: pool.Capacity() - pool.Reserved(),
 		Reserved: protocol.Budgets{
 			Bundles: pool.ReservedFor(memory.Bundles), Broadcast: pool.ReservedFor(memory.Broadcast),
-			Sort: pool.ReservedFor(memory.Sort), Stored: pool.ReservedFor(memory.Stored),
+			Sort: pool.ReservedFor(memory.Sort), Stored: pool.ReservedFor(memory.Stored), Cache: pool.ReservedFor(memory.Cache),
 		},
 		Threads: w.threads, SpillLimit: disk.Limit(), SpillBytes: disk.Used(), SpillWrittenBytes: disk.Written(), Queries: queries,
 		ExchangeSentBytes: traffic.Sent.Load(), ExchangeReceivedBytes: traffic.Received.Load(), ExchangeWaits: traffic.Waits.Load(),
+		Cache: lookups,
 	}
 }
 
@@ -145,5 +161,6 @@ func (w *Worker) Close() error {
 		t.store.Close()
 		delete(w.tables, id)
 	}
+	w.cache.Close()
 	return w.Pool().Close()
 }

@@ -12,6 +12,8 @@ import (
 const (
 	// entryBytes is what the cache's own account of an entry takes.
 	entryBytes = 512
+	// growStep is charged ahead, so that a parser may call grow for every little thing.
+	growStep = 16 << 10
 	// maxUncharged is how much of the runtime reserve the values in use may take when the pool has nothing left.
 	// Without it, a phase whose minimum fills the pool could open no file.
 	maxUncharged = 4 << 20
@@ -27,13 +29,20 @@ var ErrNoRoom = errors.New("the cache has no room")
 // the last total is the value's cost. The value is shared, so read-only, and stays charged until release.
 func Load[T any](ctx context.Context, c *Cache, kind Kind, key string, load func(grow func(total int64) error) (T, error)) (value T, release func(), err error) {
 	e, err := c.acquire(ctx, kind, key, func(e *entry) (err error) {
+		var cost int64
 		grow := func(total int64) error {
-			return memory.Retry(ctx, patience, func() error { return c.resize(e, total+entryBytes+int64(len(key))) })
+			if cost = total + entryBytes + int64(len(key)); cost <= e.heap {
+				return nil
+			}
+			return memory.Retry(ctx, patience, func() error { return c.resize(e, cost+growStep) })
 		}
 		if err = grow(0); err == nil {
 			e.value, err = load(grow)
 		}
-		return err
+		if err != nil {
+			return err
+		}
+		return c.resize(e, min(cost, e.heap))
 	})
 	if err != nil {
 		return value, nil, err

@@ -75,12 +75,16 @@ func (c loadCollector) Collect(out chan<- prometheus.Metric) {
 	load := c()
 	emit(gauge, "weir_memory_limit_bytes", "The limit on the process's resident memory.", load.MemoryLimit)
 	emit(gauge, "weir_memory_pool_bytes", "The part of the limit that queries can reserve.", load.PoolBytes)
-	emit(gauge, "weir_memory_free_bytes", "The part of the pool that is not reserved.", load.FreeBytes)
+	emit(gauge, "weir_memory_free_bytes", "The part of the pool that is not reserved, or only by the cache.", load.FreeBytes)
 	for budget, bytes := range map[string]int64{
 		"bundles": load.Reserved.Bundles, "broadcast": load.Reserved.Broadcast,
-		"sort": load.Reserved.Sort, "stored": load.Reserved.Stored,
+		"sort": load.Reserved.Sort, "stored": load.Reserved.Stored, "cache": load.Reserved.Cache,
 	} {
 		emit(gauge, "weir_memory_reserved_bytes", "Pool memory that is guaranteed or lent.", bytes, "budget", budget)
+	}
+	for _, c := range load.Cache {
+		emit(counter, "weir_cache_hits_total", "Entries that were found in the cache.", c.Hits, "kind", c.Kind)
+		emit(counter, "weir_cache_misses_total", "Entries that had to be read.", c.Misses, "kind", c.Kind)
 	}
 	emit(gauge, "weir_threads", "Threads that process data.", int64(load.Threads))
 	emit(gauge, "weir_worker_queries", "Queries that have work on this node.", int64(load.Queries))

@@ -9,7 +9,7 @@ import (
 )
 
 // Version changes whenever nodes of two builds could not work together.
-const Version = 1
+const Version = 2
 
 // Member is a live worker, as gossip knows it.
 type Member struct {
@@ -25,7 +25,8 @@ type Member struct {
 }
 
 // Budgets is a pool's reserved bytes, by the part of the carve-up that holds them.
-type Budgets struct{ Bundles, Broadcast, Sort, Stored int64 }
+// Those of Cache also count as free.
+type Budgets struct{ Bundles, Broadcast, Sort, Stored, Cache int64 }
 
 // Load is what a worker holds now, and what it has done since it started.
 type Load struct {
@@ -35,6 +36,13 @@ type Load struct {
 	SpillLimit, SpillBytes, SpillWrittenBytes int64
 	// ExchangeWaits counts the times that a producer waited for its consumer.
 	ExchangeSentBytes, ExchangeReceivedBytes, ExchangeWaits int64
+	Cache                                                   []Lookups
+}
+
+// Lookups counts how often the cache had, and lacked, an entry of one kind.
+type Lookups struct {
+	Kind         string
+	Hits, Misses int64
 }
 
 // Attempt names one try at a query. Every call carries it, and one for an attempt that is over is refused.

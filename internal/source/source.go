@@ -5,6 +5,7 @@ package source
 import (
 	"context"
 
+	"github.com/weirdb/weir/internal/cache"
 	"github.com/weirdb/weir/internal/format"
 	"github.com/weirdb/weir/internal/format/parquet"
 	"github.com/weirdb/weir/internal/protocol"
@@ -20,9 +21,9 @@ type Formats struct {
 }
 
 // New returns the formats, which read through fs and charge pool.
-func New(fs storage.FS, pool *memory.Pool) *Formats {
+func New(fs storage.FS, pool *memory.Pool, footers *cache.Cache) *Formats {
 	return &Formats{fs: fs, byName: map[string]format.Format{
-		"parquet": parquet.New(parquet.NewFooters(fs, pool)),
+		"parquet": parquet.New(parquet.NewFooters(fs, pool, footers)),
 	}}
 }
 

@@ -100,10 +100,11 @@ func (f localFile) Close() error { return failure("close", f.name, f.file.Close(
 
 func describe(path string, info fs.FileInfo) protocol.File {
 	var inode uint64
+	var changed int64
 	if stat, ok := info.Sys().(*syscall.Stat_t); ok {
-		inode = stat.Ino
+		inode, changed = stat.Ino, changeTime(stat)
 	}
-	return protocol.File{Path: path, Size: info.Size(), Version: fmt.Sprintf("%x-%x", inode, info.ModTime().UnixNano())}
+	return protocol.File{Path: path, Size: info.Size(), Version: fmt.Sprintf("%x-%x-%x", inode, info.ModTime().UnixNano(), changed)}
 }
 
 // failure turns an error of the operating system into one that names the file once. It keeps nil.

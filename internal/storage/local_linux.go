@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -46,6 +47,9 @@ func exchange(folder *os.File, a, b string) error {
 
 // syncFileSystem makes all of the file system that holds f durable, or gives errors.ErrUnsupported.
 func syncFileSystem(f *os.File) error { return unix.Syncfs(int(f.Fd())) }
+
+// changeTime shows a change even where the time of modification was put back.
+func changeTime(stat *syscall.Stat_t) int64 { return stat.Ctim.Nano() }
 
 func punchHole(f *os.File, offset, length int64) bool {
 	return unix.Fallocate(int(f.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, offset, length) == nil

@@ -6,6 +6,7 @@ import (
 	"context"
 	"io"
 	"iter"
+	"strconv"
 	"time"
 
 	"github.com/weirdb/weir/internal/protocol"
@@ -35,6 +36,11 @@ type FS interface {
 	// Temp makes a file in dir that has no name, that only its owner can read,
 	// and that is gone once it is closed or the process dies.
 	Temp(dir string) (TempFile, error)
+}
+
+// ContentKey names a file's content, for a cache.
+func ContentKey(file protocol.File) string {
+	return strconv.FormatInt(file.Size, 36) + " " + file.Version + "\x00" + file.Path
 }
 
 // Entry is a file in a listing.

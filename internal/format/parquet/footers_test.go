@@ -3,6 +3,7 @@ package parquet
 import (
 	"fmt"
 	"math/rand/v2"
+	"reflect"
 	"strings"
 	"sync"
 	"testing"
@@ -42,14 +43,14 @@ func TestDescribeMatchesColumnsByName(t *testing.T) {
 		"1": fileOf(t, jsonColumn{"l", list, `[[1],[]]`}, jsonColumn{"n", bigint, `[5,null]`}, jsonColumn{"s", arrow.Null, `[null,null]`}),
 		"2": fileOf(t, jsonColumn{"s", varchar, `["abc","xyz"]`}, jsonColumn{"n", bigint, `[-2,3]`}, jsonColumn{"l", list, `[[],[]]`}),
 	}}
-	table, err := NewFooters(fs, newPool(t, 16<<20)).Describe(t.Context(), "*")
+	table, err := newFooters(fs, newPool(t, 16<<20)).Describe(t.Context(), "*")
 	must(t, err)
 	for i, want := range []catalog.Column{
 		{Name: "l", Type: types.Bytes, Unreadable: "list", Min: types.Null, Max: types.Null},
 		{Name: "n", Type: types.Int64, Min: number(-2), Max: number(5), Nulls: 1, Distinct: 3},
 		{Name: "s", Type: types.Text, Min: text("abc"), Max: text("xyz"), Nulls: 2, Distinct: 2},
 	} {
-		if want.Width = table.Columns[i].Width; table.Columns[i] != want || table.Rows != 4 {
+		if want.Width = table.Columns[i].Width; !reflect.DeepEqual(table.Columns[i], want) || table.Rows != 4 {
 			t.Errorf("got %+v in %d rows, want %+v in 4", table.Columns[i], table.Rows, want)
 		}
 	}
@@ -63,7 +64,7 @@ func TestDescribeSaysHowSchemasDiffer(t *testing.T) {
 		`column "n" is bigint in one, but text in two`: {{n}, {{"n", varchar, `["a"]`}}},
 	} {
 		fs := &memoryFS{files: map[string][]byte{"one": fileOf(t, files[0]...), "two": fileOf(t, files[1]...)}}
-		if _, err := NewFooters(fs, newPool(t, 16<<20)).Describe(t.Context(), "*"); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := newFooters(fs, newPool(t, 16<<20)).Describe(t.Context(), "*"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
@@ -103,14 +104,14 @@ func manyChunks(t tester, groups int) []byte {
 		arrowparquet.WithDataPageSize(64))
 }
 
-func TestFootersBeyondTheCacheAreChargedWhileOpen(t *testing.T) {
+func TestFootersAreChargedWhileOpen(t *testing.T) {
 	const copies = 8
 	data, pool := manyChunks(t, 400), newPool(t, 64<<20)
 	fs := &memoryFS{files: map[string][]byte{}}
 	for i := range copies {
 		fs.files[fmt.Sprint(i)] = data
 	}
-	footers, open := NewFooters(fs, pool), make([]*File, 3*copies)
+	footers, open := newFooters(fs, pool), make([]*File, 3*copies)
 	var group sync.WaitGroup
 	for i := range open {
 		group.Go(func() {
@@ -123,21 +124,14 @@ func TestFootersBeyondTheCacheAreChargedWhileOpen(t *testing.T) {
 	if group.Wait(); t.Failed() {
 		return
 	}
-	if footers.cached > cacheBytes || footers.cached+pool.Reserved() != copies*open[0].size || fs.read.Load() > copies*int64(len(data)) {
-		t.Errorf("footers of %d bytes: %d cached, %d charged, %d read", open[0].size, footers.cached, pool.Reserved(), fs.read.Load())
+	if pool.Reserved()/open[0].size != copies || fs.read.Load() > copies*int64(len(data)) {
+		t.Errorf("footers of %d bytes: %d charged, %d read", open[0].size, pool.Reserved(), fs.read.Load())
 	}
 	for _, f := range open {
 		f.Close()
 	}
 	if pool.Reserved() != 0 {
 		t.Errorf("%d bytes are still charged", pool.Reserved())
-	}
-	if _, err := footers.Describe(t.Context(), "*"); err != nil || footers.cached > cacheBytes {
-		t.Errorf("got %v with %d bytes cached", err, footers.cached)
-	}
-	_, err := NewFooters(fs, newPool(t, 512<<10)).Describe(t.Context(), "*")
-	if err == nil || !strings.Contains(err.Error(), "0: out of memory: Parquet footers") {
-		t.Errorf("a footer larger than the pool gave %v", err)
 	}
 }
 

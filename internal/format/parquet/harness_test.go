@@ -7,6 +7,8 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strconv"
+	"sync"
 	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -15,6 +17,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
 	"github.com/weirdb/weir/frame"
+	"github.com/weirdb/weir/internal/cache"
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/storage"
 	"github.com/weirdb/weir/internal/types"
@@ -33,16 +36,28 @@ type tester interface {
 // memoryFS holds files that every pattern matches, and counts the bytes read from them.
 type memoryFS struct {
 	storage.FS
-	files map[string][]byte
-	read  atomic.Int64
+	files    map[string][]byte
+	read, id atomic.Int64
 }
+
+var (
+	lastFS atomic.Int64
+	// caches has the cache of each pool from newPool.
+	caches sync.Map
+)
 
 func (m *memoryFS) Glob(context.Context, string) (found []protocol.File, _ error) {
 	for path, data := range m.files {
-		found = append(found, protocol.File{Path: path, Size: int64(len(data))})
+		found = append(found, protocol.File{Path: path, Size: int64(len(data)), Version: m.version()})
 	}
 	slices.SortFunc(found, func(a, b protocol.File) int { return bytes.Compare([]byte(a.Path), []byte(b.Path)) })
 	return found, nil
+}
+
+// version tells the files of one memoryFS from those of another.
+func (m *memoryFS) version() string {
+	m.id.CompareAndSwap(0, lastFS.Add(1))
+	return strconv.FormatInt(m.id.Load(), 10)
 }
 
 func (m *memoryFS) Open(_ context.Context, file protocol.File) (storage.Reader, error) {
@@ -71,13 +86,27 @@ func must(t tester, err error) {
 func newPool(t tester, capacity int64) *memory.Pool {
 	pool, err := memory.NewPool(capacity)
 	must(t, err)
-	t.Cleanup(func() { must(t, pool.Close()) })
+	kept := cache.New(pool)
+	caches.Store(pool, kept)
+	t.Cleanup(func() {
+		held := pool.Reserved()
+		kept.Close()
+		caches.Delete(pool)
+		if must(t, pool.Close()); held > 0 {
+			t.Fatalf("%d bytes were still in use", held)
+		}
+	})
 	return pool
+}
+
+func newFooters(fs storage.FS, pool *memory.Pool) *Footers {
+	kept, _ := caches.Load(pool)
+	return NewFooters(fs, pool, kept.(*cache.Cache))
 }
 
 func footersOver(pool *memory.Pool, data []byte) (*Footers, *memoryFS) {
 	fs := &memoryFS{files: map[string][]byte{testPath: data}}
-	return NewFooters(fs, pool), fs
+	return newFooters(fs, pool), fs
 }
 
 // A reading is a scan of every readable column of the first file.

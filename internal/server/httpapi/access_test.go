@@ -106,6 +106,7 @@ func TestAWorkerHasOnlyHealthAndMetrics(t *testing.T) {
 	n.csv("SELECT 1").refuses(404, sqlerr.UndefinedObject, "coordinator")
 	n.call("GET /metrics", "").is(200).hasLines("weir_memory_limit_bytes 1.34217728e+08\n", "weir_spill_written_bytes_total 0\n",
 		`weir_memory_reserved_bytes{budget="bundles"} 0`, `weir_memory_reserved_bytes{budget="broadcast"} 0`,
+		`weir_memory_reserved_bytes{budget="cache"} `, `weir_cache_hits_total{kind="range"} 0`, `weir_cache_misses_total{kind="footer"} `,
 		`weir_memory_reserved_bytes{budget="sort"} 0`, "weir_exchange_sent_bytes_total 0", "weir_exchange_waits_total 0",
 		"process_resident_memory_bytes ")
 }

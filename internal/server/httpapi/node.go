@@ -63,6 +63,7 @@ type budgetsJSON struct {
 	Broadcast int64 `json:"broadcast"`
 	Sort      int64 `json:"sort"`
 	Stored    int64 `json:"stored"`
+	Cache     int64 `json:"cache"`
 }
 
 func (s *Server) listWorkers(w http.ResponseWriter, _ *http.Request) error {

@@ -19,6 +19,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/weirdb/weir/frame"
+	"github.com/weirdb/weir/internal/cache"
 	"github.com/weirdb/weir/internal/driver"
 	"github.com/weirdb/weir/internal/expr"
 	"github.com/weirdb/weir/internal/keyset"
@@ -122,7 +123,8 @@ func newTable(t *testing.T) *table {
 		}
 	}
 	tb := &table{fs: &watchedFS{FS: faultfs.New(storage.Local{})}, pool: must(memory.NewPool(128 << 20))}
-	tb.formats = source.New(tb.fs, tb.pool)
+	footers := cache.New(tb.pool)
+	tb.formats = source.New(tb.fs, tb.pool, footers)
 	described := must(tb.formats.Describe(t.Context(), source.Request{Patterns: []string{filepath.Join(dir, "*.parquet")}}))
 	tb.whole.Source = described.Source
 	for _, c := range described.Columns {
@@ -132,6 +134,7 @@ func newTable(t *testing.T) *table {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
+		footers.Close()
 		if err := tb.pool.Close(); err != nil || tb.fs.OpenFiles() > 0 {
 			t.Errorf("%d files are open, and the pool says %v", tb.fs.OpenFiles(), err)
 		}
