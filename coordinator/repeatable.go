@@ -78,6 +78,10 @@ func (d drift) follow(n *protocol.Node, c int) bool {
 	switch op := n.Op.(type) {
 	case *protocol.Project:
 		return d.in(n.Inputs[0], expr.Columns(op.Exprs[c])...)
+	case *protocol.Unnest:
+		if c >= len(n.Inputs[0].Types) {
+			return d.in(n.Inputs[0], op.Lists...)
+		}
 	case *protocol.Aggregate:
 		if c < len(op.Keys) {
 			return d.in(n.Inputs[0], op.Keys[c])

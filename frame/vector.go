@@ -141,6 +141,14 @@ func Write[T any](v *Vector, n int) []T {
 	return kernel.As[T](v.flat)
 }
 
+// Truncate keeps the first n rows of a vector made by Write.
+func (v *Vector) Truncate(n int) {
+	v.length, v.flat = n, v.flat[:n*v.Type.Width()]
+	if v.Valid != nil {
+		v.Valid = v.Valid[:wordsFor(n)]
+	}
+}
+
 // WriteCodes makes v a dictionary vector of n rows and returns the codes to be filled.
 func (v *Vector) WriteCodes(dict *Dictionary, n int) []int32 {
 	v.reset(n)

@@ -16,6 +16,7 @@ import (
 	"github.com/weirdb/weir/operators/internal/join"
 	"github.com/weirdb/weir/operators/internal/scan"
 	"github.com/weirdb/weir/operators/internal/sorter"
+	"github.com/weirdb/weir/operators/internal/unnest"
 )
 
 // An operator is a node with its shared part made. It returns the node's stream for one thread.
@@ -128,6 +129,11 @@ func (b *stageBuilder) prepare(n *protocol.Node, wanted []bool, stats *driver.St
 		return b.over(n, projectReads(op, len(n.Inputs[0].Types), wanted), project(op, n.Inputs[0].Types))
 	case *protocol.Limit:
 		return b.over(n, wanted, limit(op, n.Types))
+	case *protocol.Unnest:
+		width := len(n.Inputs[0].Types)
+		return b.over(n, marked(wanted[:width], op.Lists...), func(env driver.Env, input driver.Stream) (driver.Stream, error) {
+			return unnest.Stream(env.Bundle, op, n.Types, width, input), nil
+		})
 	case *protocol.Union:
 		return b.union(n, wanted)
 	case *protocol.Join:

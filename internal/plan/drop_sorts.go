@@ -14,7 +14,7 @@ func withoutIdleSorts(n *Node, ordered bool) *Node {
 		ordered = false
 	case *Limit:
 		ordered = true
-	case *Filter, *Compute:
+	case *Filter, *Compute, *Explode:
 	default:
 		ordered = false
 	}

@@ -155,6 +155,8 @@ func (t *Tree) rowsOf(n *Node) (rows float64) {
 		for _, d := range op.Definitions {
 			t.columns[d.Column].stats = t.statsOf(d.Expr, rows)
 		}
+	case *Explode:
+		return t.explodedRows(op, rows)
 	case *Join:
 		return t.joinRows(n, op)
 	case *Aggregate:

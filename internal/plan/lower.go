@@ -156,6 +156,8 @@ func (l *lowerer) lowerUnary(n *Node, input lowered) lowered {
 		ids := slices.Concat(op.Keys, mapped(op.Calls, func(c Call) int { return c.Column }))
 		detail := clauses("", list(op.Calls, ", ", l.describeCall), "by ", l.names(op.Keys))
 		return l.physical(&protocol.Aggregate{Keys: mapped(op.Keys, at), Calls: calls}, ids, n.rows, detail, input)
+	case *Explode:
+		return l.lowerExplode(n, op, input)
 	case *Sort:
 		keys := mapped(op.Keys, func(key protocol.SortKey) protocol.SortKey { key.Column = at(key.Column); return key })
 		detail := clauses("", list(op.Keys, ", ", l.describeSortKey), "first ", describeCount(cmp.Or(op.top, -1)))

@@ -21,6 +21,9 @@ func (t *Tree) pullUpCorrelation() {
 			join.Dependent = false
 			return n
 		}
+		if exploded := explodeInPlace(n, join); exploded != nil {
+			return exploded
+		}
 		whole, ok := right.Op.(*Aggregate)
 		scalar := ok && len(whole.Keys) == 0
 		if scalar && (join.Kind != Inner || len(join.Conditions) > 0) {

@@ -77,6 +77,10 @@ func (c *csvLayout) value(v *frame.Vector, row int) {
 		c.escaped(c.null, verbatim)
 	case v.Type == types.Bytes:
 		c.hexField(stringAt(v, row))
+	case v.Type.IsNested():
+		c.char('"')
+		c.print(v, row, func(piece []byte) { c.escaped(piece, doubleQuotes) })
+		c.char('"')
 	case isString(v.Type):
 		c.field(stringAt(v, row))
 	case c.usual:

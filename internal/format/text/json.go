@@ -22,13 +22,14 @@ type jsonLayout struct {
 
 func newJSON(out *output, columns []types.Column, array bool) layout {
 	j := &jsonLayout{output: out, array: array}
+	out.printer.JSON = true
 	columns = slices.Clone(columns)
 	for i := range columns {
 		columns[i].Name = strings.ToValidUTF8(columns[i].Name, string(utf8.RuneError))
 	}
 	opening := `"`
 	for _, name := range types.UniqueNames(columns) {
-		j.keys = append(j.keys, append(escapeJSON([]byte(opening), []byte(name)), `":`...))
+		j.keys = append(j.keys, append(types.EscapeJSON([]byte(opening), []byte(name)), `":`...))
 		opening = `,"`
 	}
 	return j
@@ -75,6 +76,9 @@ func (j *jsonLayout) value(v *frame.Vector, row int) {
 	case !v.Valid.Has(row):
 		j.literal("null")
 		return
+	case v.Type.IsNested():
+		j.print(v, row, func(piece []byte) { j.escaped(piece, verbatim) })
+		return
 	case isBare(v, row):
 		j.buf = appendScalar(j.buf, v, row)
 		return
@@ -85,7 +89,7 @@ func (j *jsonLayout) value(v *frame.Vector, row int) {
 		j.literal(`\` + hexPrefix)
 		j.escaped(stringAt(v, row), hex.AppendEncode)
 	case isString(v.Type):
-		j.escaped(stringAt(v, row), escapeJSON)
+		j.escaped(stringAt(v, row), types.EscapeJSON)
 	default:
 		j.buf = appendScalar(j.buf, v, row)
 	}
@@ -98,31 +102,4 @@ func isBare(v *frame.Vector, row int) bool {
 		return math.Abs(v.Value(row).Float()) <= math.MaxFloat64
 	}
 	return v.Type.IsNumeric() || v.Type == types.Bool
-}
-
-// escapeJSON writes U+FFFD for each byte that is not UTF-8.
-func escapeJSON(dst, src []byte) []byte {
-	start := 0
-	for i := 0; i < len(src); {
-		b := src[i]
-		if b >= ' ' && b < utf8.RuneSelf && b != '"' && b != '\\' {
-			i++
-			continue
-		}
-		r, size := utf8.DecodeRune(src[i:])
-		if size == 1 {
-			dst = appendEscape(append(dst, src[start:i]...), r)
-			start = i + 1
-		}
-		i += size
-	}
-	return append(dst, src[start:]...)
-}
-
-// appendEscape appends JSON's escape for a character of the basic plane.
-func appendEscape(dst []byte, r rune) []byte {
-	if i := strings.IndexRune("\"\\\n\r\t", r); i >= 0 {
-		return append(dst, '\\', `"\nrt`[i])
-	}
-	return hex.AppendEncode(append(dst, `\u`...), []byte{byte(r >> 8), byte(r)})
 }

@@ -3,6 +3,9 @@ package text
 import (
 	"io"
 	"unicode/utf8"
+
+	"github.com/weirdb/weir/frame"
+	"github.com/weirdb/weir/internal/nested"
 )
 
 const (
@@ -19,9 +22,10 @@ func verbatim(dst, src []byte) []byte { return append(dst, src...) }
 
 // output is a buffer that formats append to. It keeps the first error and drops everything after it.
 type output struct {
-	w   io.Writer
-	buf []byte
-	err error
+	w       io.Writer
+	buf     []byte
+	err     error
+	printer nested.Printer
 }
 
 func (o *output) flush() error {
@@ -59,4 +63,9 @@ func (o *output) escaped(value []byte, escape escaper) {
 		o.buf = escape(o.buf, value)
 	}
 	o.makeRoom()
+}
+
+// print hands over, in pieces, the text of a nested value that is not NULL.
+func (o *output) print(v *frame.Vector, row int, write func(piece []byte)) {
+	o.printer.Print(v.Type, stringAt(v, row), write)
 }

@@ -56,7 +56,7 @@ func (t *tableLayout) rows(f *frame.Frame) {
 		}
 		for i, v := range f.Columns {
 			if t.sampling {
-				t.keep(i, appendCell(t.sample, v, row))
+				t.keep(i, t.appendCell(t.sample, v, row))
 			} else {
 				t.value(i, v, row)
 			}
@@ -79,7 +79,7 @@ func (t *tableLayout) end() {
 func (t *tableLayout) hasRoomFor(f *frame.Frame, row int) bool {
 	size := len(t.sample) + 4*len(t.ends)
 	for _, v := range f.Columns {
-		size += stringLength(v, row)
+		size += t.stringLength(v, row)
 	}
 	return t.count < sampleRows && size <= sampleBytes
 }
@@ -113,15 +113,18 @@ func (t *tableLayout) rule() {
 }
 
 func (t *tableLayout) value(column int, v *frame.Vector, row int) {
-	if stringLength(v, row) <= pieceBytes {
-		t.scratch = appendCell(t.scratch[:0], v, row)
+	if t.stringLength(v, row) <= pieceBytes {
+		t.scratch = t.appendCell(t.scratch[:0], v, row)
 		t.cell(column, t.scratch)
 		return
 	}
-	prefix, escape := shownAs(v.Type)
 	t.char(' ')
-	t.literal(prefix)
-	t.escaped(stringAt(v, row), escape)
+	if prefix, escape := shownAs(v.Type); v.Type.IsNested() {
+		t.print(v, row, func(piece []byte) { t.escaped(piece, escape) })
+	} else {
+		t.literal(prefix)
+		t.escaped(stringAt(v, row), escape)
+	}
 	t.endCell(column, 0)
 }
 
@@ -151,12 +154,17 @@ func (t *tableLayout) repeat(c byte, n int) {
 	}
 }
 
-// stringLength is 0 for all but text and bytea.
-func stringLength(v *frame.Vector, row int) int {
+// stringLength is 0 for the types of fixed width.
+func (t *tableLayout) stringLength(v *frame.Vector, row int) int {
 	if !isString(v.Type) || !v.Valid.Has(row) {
 		return 0
 	}
-	return len(stringAt(v, row))
+	if !v.Type.IsNested() {
+		return len(stringAt(v, row))
+	}
+	length := 0
+	t.print(v, row, func(piece []byte) { length += len(piece) })
+	return length
 }
 
 func shownAs(t types.Type) (prefix string, escape escaper) {
@@ -166,10 +174,13 @@ func shownAs(t types.Type) (prefix string, escape escaper) {
 	return "", escapeControls
 }
 
-func appendCell(dst []byte, v *frame.Vector, row int) []byte {
+func (t *tableLayout) appendCell(dst []byte, v *frame.Vector, row int) []byte {
 	switch {
 	case !v.Valid.Has(row):
 		return append(dst, "NULL"...)
+	case v.Type.IsNested():
+		t.print(v, row, func(piece []byte) { dst = escapeControls(dst, piece) })
+		return dst
 	case isString(v.Type):
 		prefix, escape := shownAs(v.Type)
 		return escape(append(dst, prefix...), stringAt(v, row))
@@ -186,7 +197,7 @@ func escapeControls(dst, src []byte) []byte {
 		case r == utf8.RuneError && size == 1:
 			dst = hex.AppendEncode(append(dst, hexPrefix...), src[:1])
 		case unicode.IsControl(r), size > 1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp):
-			dst = appendEscape(dst, r)
+			dst = types.AppendEscape(dst, r)
 		default:
 			dst = append(dst, src[:size]...)
 		}
