@@ -3,8 +3,10 @@ package plan
 import (
 	"fmt"
 
+	"github.com/weirdb/weir/internal/catalog"
 	"github.com/weirdb/weir/internal/expr"
 	"github.com/weirdb/weir/internal/protocol"
+	"github.com/weirdb/weir/internal/prune"
 	"github.com/weirdb/weir/internal/sqlerr"
 	"github.com/weirdb/weir/internal/types"
 )
@@ -37,17 +39,28 @@ func (l *lowerer) lowerScan(n *Node, op *Scan) lowered {
 		Filters:    mapped(op.filters, func(e *expr.Expr) *expr.Expr { return expr.Remap(e, at) }),
 		KeyFilters: mapped(op.keyFilters, func(f protocol.KeyFilter) protocol.KeyFilter { f.Column = at(f.Column); return f }),
 	}
-	detail := clauses("", describeFiles(scan.Files), "", l.names(ids), "where ", l.conjunction(op.filters),
+	kept, err := prune.Files(op.Table, fields, scan.Filters, l.Interrupted)
+	if err != nil {
+		l.err = err
+	}
+	scan.Narrow(kept)
+	detail := clauses("", describeFiles(op.Table, len(kept)), "", l.names(ids), "where ", l.conjunction(op.filters),
 		"key filters ", l.describeKeyFilters(scan.KeyFilters, ids))
 	return l.physical(scan, ids, n.rows, detail)
 }
 
-func describeFiles(files []protocol.File) string {
-	switch len(files) {
-	case 0:
+func describeFiles(table *catalog.Table, kept int) string {
+	files := table.Files
+	share := fmt.Sprintf("%d of %d files", kept, len(files))
+	switch {
+	case table.Definition != nil:
+		return table.Definition.Name + "; " + share
+	case len(files) == 0:
 		return ""
-	case 1:
+	case len(files) == 1 && kept == 1:
 		return files[0].Path
+	case len(files) == 1:
+		return files[0].Path + "; " + share
 	}
-	return fmt.Sprintf("%s and %d more files", files[0].Path, len(files)-1)
+	return fmt.Sprintf("%s and %d more; %s", files[0].Path, len(files)-1, share)
 }

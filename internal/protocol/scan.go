@@ -1,8 +1,6 @@
 package protocol
 
 import (
-	"slices"
-
 	"github.com/weirdb/weir/internal/expr"
 	"github.com/weirdb/weir/internal/types"
 )
@@ -58,6 +56,9 @@ type Origin struct {
 	Field Field
 }
 
+// InFile reports whether the column's values are read from files.
+func (o Origin) InFile() bool { return o.Kind == ByName || o.Kind == ByField }
+
 // Field is the identity of an Iceberg column, or of a part of a nested one.
 type Field struct {
 	ID int32
@@ -71,6 +72,7 @@ type Field struct {
 
 // Scan reads Columns from files, in order, and keeps the rows that are not deleted and pass all Filters.
 // The filters refer to Columns. A column that nobody reads costs nothing.
+// Files that need not be read keep their places in the Source, as zero values.
 type Scan struct {
 	Source
 	Columns []types.Column
@@ -81,37 +83,13 @@ type Scan struct {
 	// The coordinator fills in the rest. BufferBytes is what one thread needs for pages and dictionaries.
 	BufferBytes int64
 	Splits      []Split
+	// DeleteBufferBytes and DeleteSplits are the same for reading the Deletes.
+	DeleteBufferBytes int64
+	DeleteSplits      []Split
 }
 
 // Name implements Op.
 func (*Scan) Name() string { return "Scan" }
-
-// InFiles returns the scan as a format sees it: only the columns that lie in files, and the filters that use no others.
-// places has the position in it of each of s's columns, or -1.
-func (s *Scan) InFiles() (inner *Scan, places []int) {
-	inner = &Scan{Source: s.Source, BufferBytes: s.BufferBytes, Splits: s.Splits}
-	for i, column := range s.Columns {
-		if s.Origins != nil && (s.Origins[i].Kind == PerFile || s.Origins[i].Kind == RowID) {
-			places = append(places, -1)
-			continue
-		}
-		places, inner.Columns = append(places, len(inner.Columns)), append(inner.Columns, column)
-		if s.Origins != nil {
-			inner.Origins = append(inner.Origins, s.Origins[i])
-		}
-	}
-	for _, filter := range s.Filters {
-		if !slices.ContainsFunc(expr.Columns(filter), func(column int) bool { return places[column] < 0 }) {
-			inner.Filters = append(inner.Filters, expr.Remap(filter, func(column int) int { return places[column] }))
-		}
-	}
-	for _, filter := range s.KeyFilters {
-		if filter.Column = places[filter.Column]; filter.Column >= 0 {
-			inner.KeyFilters = append(inner.KeyFilters, filter)
-		}
-	}
-	return inner, places
-}
 
 // Split is a piece of one of a scan's files: the unit in which a scan is shared out.
 type Split struct {

@@ -35,21 +35,29 @@ func (f *Formats) Named(name string) (format.Format, error) {
 	return nil, sqlerr.New(sqlerr.Unsupported, "reading the format %q is not supported", name)
 }
 
-// Survey fills in a scan's Splits and BufferBytes.
+// Survey fills in the splits and buffers of a scan and of its deletes.
 func (f *Formats) Survey(ctx context.Context, scan *protocol.Scan) error {
-	files, err := f.Named(scan.Format)
-	if err != nil || len(scan.Files) == 0 {
-		return err
-	}
-	var kept []int
-	for i := range scan.Files {
-		kept = append(kept, i)
-	}
 	inner, _ := scan.InFiles()
-	inner.Splits = nil
-	if err := files.Survey(ctx, inner, kept); err != nil {
-		return err
+	deletes := scan.DeleteScan()
+	for _, part := range []*protocol.Scan{inner, deletes} {
+		if err := f.survey(ctx, part); err != nil {
+			return err
+		}
 	}
 	scan.Source, scan.Splits, scan.BufferBytes = inner.Source, inner.Splits, inner.BufferBytes
+	scan.DeleteSplits, scan.DeleteBufferBytes = deletes.Splits, deletes.BufferBytes
 	return nil
+}
+
+func (f *Formats) survey(ctx context.Context, scan *protocol.Scan) error {
+	scan.Splits, scan.BufferBytes = nil, 0
+	kept := scan.Kept()
+	if len(kept) == 0 {
+		return nil
+	}
+	files, err := f.Named(scan.Format)
+	if err != nil {
+		return err
+	}
+	return files.Survey(ctx, scan, kept)
 }

@@ -8,6 +8,8 @@ import (
 	"github.com/weirdb/weir/internal/types"
 )
 
+func rowID(file int, position int64) int64 { return int64(file)<<protocol.PositionBits + position }
+
 // addedColumns puts the columns that lie in no file beside those that a format gives.
 type addedColumns struct {
 	scan *Shared
@@ -37,7 +39,7 @@ func (a *addedColumns) to(inner *frame.Frame, position int64) *frame.Frame {
 	if a.out == nil {
 		return inner
 	}
-	a.out.Len, a.firstID = inner.Len, int64(a.file)<<protocol.PositionBits+position
+	a.out.Len, a.firstID = inner.Len, rowID(a.file, position)
 	for i, place := range a.scan.places {
 		if place >= 0 {
 			a.out.Columns[i] = inner.Columns[place]

@@ -12,9 +12,12 @@ import (
 
 // A feed gives one thread's frames before they are filtered.
 type feed struct {
-	scan        *Shared
-	reader      format.Reader
-	added       *addedColumns
+	scan   *Shared
+	reader format.Reader
+	added  *addedColumns
+	// deletes is nil if there are none. held is a frame that waits for them to be read.
+	deletes     *deletes
+	held        *frame.Frame
 	reservation *memory.Reservation
 	startMorsel func(int64)
 
@@ -29,11 +32,15 @@ func newFeed(s *Shared, env driver.Env) (*feed, error) {
 	if err != nil {
 		return nil, err
 	}
-	reservation := env.Reserve(memory.Spec{Name: "scan buffers", Budget: memory.Bundles, Minimum: s.op.BufferBytes})
-	return &feed{
-		scan: s, reader: files.NewReader(env.Bundle, s.inner, reservation), added: newAddedColumns(env.Bundle, s),
-		reservation: reservation, startMorsel: env.StartMorsel,
-	}, nil
+	f := &feed{scan: s, added: newAddedColumns(env.Bundle, s), startMorsel: env.StartMorsel}
+	if len(s.op.DeleteSplits) > 0 {
+		if f.deletes, err = newDeletes(s, env); err != nil {
+			return nil, err
+		}
+	}
+	f.reservation = env.Reserve(memory.Spec{Name: "scan buffers", Budget: memory.Bundles, Minimum: s.op.BufferBytes})
+	f.reader = files.NewReader(env.Bundle, s.inner, f.reservation)
+	return f, nil
 }
 
 func (f *feed) Next(turn *work.Turn) (driver.Step, error) {
@@ -56,15 +63,36 @@ func (f *feed) Next(turn *work.Turn) (driver.Step, error) {
 
 // read steps through the current split.
 func (f *feed) read(turn *work.Turn) (driver.Step, error) {
-	step, err := f.reader.Next(turn)
-	if err != nil || step.Outcome != work.Result {
-		return step, err
+	for {
+		if f.held == nil {
+			step, err := f.reader.Next(turn)
+			if err != nil || step.Outcome != work.Result {
+				return step, err
+			}
+			f.held = f.added.to(step.Value, f.reader.Position())
+		}
+		live := work.Emit(f.held)
+		if f.deletes != nil {
+			var err error
+			if live, err = f.deletes.apply(turn, f.held, f.added.file, f.reader.Position()); err != nil || live.Outcome != work.Result {
+				return live, err
+			}
+		}
+		if f.held = nil; live.Value != nil {
+			f.announce()
+			return live, nil
+		}
+		if turn.Over() {
+			return work.Pause[*frame.Frame](), nil
+		}
 	}
+}
+
+func (f *feed) announce() {
 	if !f.announced {
 		f.announced = true
 		f.startMorsel(int64(f.split))
 	}
-	return work.Emit(f.added.to(step.Value, f.reader.Position())), nil
 }
 
 // advance passes over a split or starts on one. It reports false at the end.
@@ -91,9 +119,13 @@ func (f *feed) wanted(inFile format.Statistics) bool {
 
 // Close is also called at the end of the input, so that the operators above can use the memory.
 func (f *feed) Close() {
-	if !f.closed {
-		f.closed = true
-		f.reader.Close()
-		f.reservation.Close()
+	if f.closed {
+		return
+	}
+	f.closed = true
+	f.reader.Close()
+	f.reservation.Close()
+	if f.deletes != nil {
+		f.deletes.close()
 	}
 }

@@ -1,8 +1,8 @@
 // Package scan is the operator that reads files.
 //
 // Threads take splits as morsels, in file order. What statistics rule out is passed over.
-// The rest becomes frames of lazy columns, which the filters narrow one after another, so that a column
-// is decoded only for the rows that are left when it is first read.
+// The rest becomes frames of lazy columns, which the deletes and then the filters narrow one after another,
+// so that a column is decoded only for the rows that are left when it is first read.
 package scan
 
 import (
@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/weirdb/weir/frame"
 	"github.com/weirdb/weir/internal/driver"
 	"github.com/weirdb/weir/internal/expr"
 	"github.com/weirdb/weir/internal/format"
@@ -18,6 +19,7 @@ import (
 	"github.com/weirdb/weir/internal/prune"
 	"github.com/weirdb/weir/internal/source"
 	"github.com/weirdb/weir/internal/types"
+	"github.com/weirdb/weir/internal/work"
 )
 
 // Shared is the part of a scan that its threads share.
@@ -71,6 +73,9 @@ func splitTerms(terms, conditions []*expr.Expr) []*expr.Expr {
 
 // Stream returns one thread's part of the rows.
 func (s *Shared) Stream(env driver.Env) (driver.Stream, error) {
+	if len(s.op.Splits) == 0 {
+		return work.Of[*frame.Frame](), nil
+	}
 	frames, err := newFeed(s, env)
 	if err != nil {
 		return nil, err

@@ -109,6 +109,19 @@ type table struct {
 	whole   protocol.Scan
 }
 
+func emptyTable(t testing.TB) *table {
+	tb := &table{fs: &watchedFS{FS: faultfs.New(storage.Local{})}, pool: must(memory.NewPool(128 << 20))}
+	footers := cache.New(tb.pool)
+	tb.formats = source.New(tb.fs, tb.pool, footers)
+	t.Cleanup(func() {
+		footers.Close()
+		if err := tb.pool.Close(); err != nil || tb.fs.OpenFiles() > 0 {
+			t.Errorf("%d files are open, and the pool says %v", tb.fs.OpenFiles(), err)
+		}
+	})
+	return tb
+}
+
 func newTable(t *testing.T) *table {
 	dir := t.TempDir()
 	for file, span := range [][2]int64{{0, fileRows}, {}, {fileRows, allRows}} {
@@ -122,9 +135,7 @@ func newTable(t *testing.T) *table {
 			t.Fatal(err)
 		}
 	}
-	tb := &table{fs: &watchedFS{FS: faultfs.New(storage.Local{})}, pool: must(memory.NewPool(128 << 20))}
-	footers := cache.New(tb.pool)
-	tb.formats = source.New(tb.fs, tb.pool, footers)
+	tb := emptyTable(t)
 	described := must(tb.formats.Describe(t.Context(), source.Request{Patterns: []string{filepath.Join(dir, "*.parquet")}}))
 	tb.whole.Source = described.Source
 	for _, c := range described.Columns {
@@ -133,12 +144,6 @@ func newTable(t *testing.T) *table {
 	if err := tb.formats.Survey(t.Context(), &tb.whole); err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() {
-		footers.Close()
-		if err := tb.pool.Close(); err != nil || tb.fs.OpenFiles() > 0 {
-			t.Errorf("%d files are open, and the pool says %v", tb.fs.OpenFiles(), err)
-		}
-	})
 	return tb
 }
 
