@@ -3,12 +3,8 @@ package writer
 import (
 	"encoding/binary"
 
-	"github.com/parquet-go/parquet-go/format"
-
 	"github.com/weirdb/weir/frame"
 	"github.com/weirdb/weir/internal/kernel"
-	"github.com/weirdb/weir/internal/protocol"
-	"github.com/weirdb/weir/internal/sqlerr"
 	"github.com/weirdb/weir/internal/types"
 	"github.com/weirdb/weir/memory"
 )
@@ -21,10 +17,16 @@ const (
 	// lengthBytes precede a PLAIN string.
 	lengthBytes = 4
 	viewBytes   = lengthBytes + frame.MaxInline
+
+	wordBytes  = 8
+	levelBytes = 2
+	// levelsHeadroom holds the encoded levels of a single entry.
+	levelsHeadroom = 16
 )
 
 // A segment is consecutive rows of a column: validity bits in buffer[:start], and the values that
 // are not NULL in buffer[start:end]. A string longer than mostSegment has a segment to itself.
+// Within a nested column the rows are entries, whose levels grow down from the buffer's end, and there are no validity bits.
 type segment struct {
 	buffer     []byte
 	start, end int
@@ -35,35 +37,57 @@ type segment struct {
 func (s *segment) valid() frame.Bitmap { return kernel.As[uint64](s.buffer[:s.start]) }
 func (s *segment) values() []byte      { return s.buffer[s.start:s.end] }
 
-// A column gathers one column of a row group.
+// A column gathers one leaf of the schema, for one row group.
 type column struct {
 	storedType
-	typ      types.Type
-	required bool
+	typ         types.Type
+	physical    types.Physical
+	sourceWidth int
+	path        []string
+	// present has the highest levels.
+	present  levels
+	inNested bool
+
 	summary  summary
 	segments []segment
-	// Before the latest add there were kept segments, the last of which was keptLast.
+	// At the latest mark there were kept segments, the last of which was keptLast.
 	kept     int
 	keptLast segment
 }
 
-func newColumn(name string, t types.Type, field protocol.Field, whole bool) column {
-	c := column{storedType: storedAs(t), typ: t, required: field.Required}
-	c.element.Name, c.element.FieldID = name, field.ID
-	if field.Required {
-		c.element.RepetitionType.V = format.Required
-	}
+func newColumn(t types.Type, path []string, present levels, inNested, whole bool) *column {
+	c := &column{storedType: storedAs(t), typ: t, physical: t.Physical(), sourceWidth: t.Width(), path: path, present: present, inNested: inNested}
 	if whole && c.width == 0 {
 		c.bounds = wholeBounds
 	}
 	return c
 }
 
-// add gathers a vector's rows from start up to end.
-func (c *column) add(a *arena, v *frame.Vector, start, end int) error {
+// usedBytes returns what a segment's values and levels take.
+func (c *column) usedBytes(s *segment) int {
+	if c.inNested {
+		return s.end + levelBytes*s.rows
+	}
+	return s.end
+}
+
+// spareBytes returns what the last segment has not used.
+func (c *column) spareBytes() int {
+	if len(c.segments) == 0 {
+		return 0
+	}
+	last := &c.segments[len(c.segments)-1]
+	return len(last.buffer) - c.usedBytes(last)
+}
+
+func (c *column) mark() {
 	if c.kept = len(c.segments); c.kept > 0 {
 		c.keptLast = c.segments[c.kept-1]
 	}
+}
+
+// add gathers a flat vector's rows from start up to end.
+func (c *column) add(a *arena, v *frame.Vector, start, end int) error {
 	for start < end {
 		needed := c.width
 		if needed == 0 {
@@ -79,8 +103,11 @@ func (c *column) add(a *arena, v *frame.Vector, start, end int) error {
 		stop := min(end, start+s.maxRows-s.rows)
 		if c.width == 0 {
 			stop = s.addStrings(v, start, stop)
-		} else if err := c.addFixed(s, a.present(v, start, stop), v.Type.Width()); err != nil {
-			return err
+		} else {
+			values := a.present(v, start, stop)
+			if err := c.addFixed(s, values, len(values)/c.sourceWidth); err != nil {
+				return err
+			}
 		}
 		s.addValidity(v.Valid, start, stop)
 		start = stop
@@ -88,7 +115,7 @@ func (c *column) add(a *arena, v *frame.Vector, start, end int) error {
 	return nil
 }
 
-// undo takes back the latest add, but for its validity bits. So nothing more may be added to the row group.
+// undo takes back what was added since mark, but for its validity bits. So nothing more may be added to the row group.
 func (c *column) undo() {
 	if c.segments = c.segments[:c.kept]; c.kept > 0 {
 		c.segments[c.kept-1] = c.keptLast
@@ -97,17 +124,14 @@ func (c *column) undo() {
 
 // segmentWithRoom returns the last segment, after starting a new one if it cannot take a value of needed bytes.
 func (c *column) segmentWithRoom(a *arena, needed int) (*segment, error) {
-	const wordBytes = 8
-	wanted := leastSegment
 	if n := len(c.segments); n > 0 {
 		last := &c.segments[n-1]
 		if last.rows < last.maxRows && last.end+needed <= len(last.buffer) {
 			return last, nil
 		}
-		wanted = min(2*len(last.buffer), mostSegment)
 	}
-	needed = (needed + wordBytes - 1) &^ (wordBytes - 1)
-	buffer, err := a.take(wordBytes+needed, wanted)
+	needed = wholeWords(needed)
+	buffer, err := c.nextBuffer(a, wordBytes+needed)
 	if err != nil {
 		return nil, err
 	}
@@ -126,11 +150,19 @@ func (c *column) segmentWithRoom(a *arena, needed int) (*segment, error) {
 	return &c.segments[len(c.segments)-1], nil
 }
 
-func (c *column) addFixed(s *segment, values []byte, width int) error {
-	count := len(values) / width
+func wholeWords(n int) int { return (n + wordBytes - 1) &^ (wordBytes - 1) }
+
+func (c *column) nextBuffer(a *arena, needed int) ([]byte, error) {
+	wanted := leastSegment
+	if n := len(c.segments); n > 0 {
+		wanted = min(2*len(c.segments[n-1].buffer), mostSegment)
+	}
+	return a.take(wholeWords(needed), wanted)
+}
+
+func (c *column) addFixed(s *segment, values []byte, count int) error {
 	if err := c.convert(s.buffer[s.end:], values); err != nil {
-		known := sqlerr.From(err, sqlerr.BadData)
-		return sqlerr.New(known.Code, "column %q: %s", c.element.Name, known.Message).WithHint("%s", known.Hint)
+		return err
 	}
 	s.count, s.end = s.count+count, s.end+count*c.width
 	return nil

@@ -19,8 +19,7 @@ const (
 
 	slotBytes       = 2 * 2 * maxEntries
 	entryBytes      = viewBytes * maxEntries
-	codeBytes       = 4 * groupRows
-	dictionaryBytes = slotBytes + entryBytes + codeBytes + pageBytes
+	dictionaryBytes = slotBytes + entryBytes + pageBytes
 
 	golden = 0x9E3779B97F4A7C15
 )
@@ -42,22 +41,21 @@ func newDictionary(buffer []byte) dictionary {
 	return dictionary{
 		slots:   kernel.As[uint16](buffer[:slotBytes]),
 		entries: kernel.As[frame.View](buffer[slotBytes:][:entryBytes]),
-		codes:   kernel.As[int32](buffer[slotBytes+entryBytes:][:codeBytes]),
 		plain:   buffer[dictionaryBytes-pageBytes : dictionaryBytes : dictionaryBytes],
 	}
 }
 
 func (d *dictionary) bitWidth() int { return max(1, bits.Len(uint(d.size-1))) }
 
-// build codes count values of the given width, 0 for strings. It reports whether that saves enough space.
-func (d *dictionary) build(values [][]byte, count, width int) bool {
+// build codes count values of the given width, 0 for strings, into room. It reports whether that saves enough space.
+func (d *dictionary) build(values [][]byte, room []int32, count, width int) bool {
 	if d.limit = min(maxEntries, count/2); d.limit == 0 || width == 1 {
 		return false
 	}
 	slotBits := min(16, bits.Len(uint(4*d.limit)))
 	d.slots, d.shift = d.slots[:1<<slotBits], uint(64-slotBits)
 	clear(d.slots)
-	d.size, d.plain, d.codes = 0, d.plain[:0], d.codes[:0]
+	d.size, d.plain, d.codes = 0, d.plain[:0], room[:0]
 	plainBytes := 0
 	for _, part := range values {
 		var fits bool

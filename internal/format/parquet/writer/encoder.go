@@ -1,15 +1,14 @@
 package writer
 
 import (
-	"bufio"
 	"context"
-	"encoding/binary"
 	"hash/crc32"
 
 	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
+	"github.com/weirdb/weir/internal/kernel"
 	"github.com/weirdb/weir/memory"
 )
 
@@ -19,8 +18,9 @@ const (
 	// segmentOverhead is the most that a segment adds to a page beyond its values and validity bits.
 	segmentOverhead = 64
 
+	codeBytes       = 4 * groupRows
 	compressedBytes = pageBytes + memory.PageSize
-	encoderBytes    = pageBytes + compressedBytes + dictionaryBytes
+	encoderBytes    = outputBytes + pageBytes + compressedBytes + codeBytes + dictionaryBytes
 )
 
 // An encoder turns gathered columns into chunks of version 1 pages.
@@ -28,24 +28,26 @@ type encoder struct {
 	memory   *memory.Reservation
 	codec    codec
 	compress compressor
-	out      *bufio.Writer
-	offset   int64
+	out      output
 
 	page, compressed []byte
 	// large stands in for compressed while the row group holds a value longer than a page.
 	large      []byte
 	dictionary dictionary
+	codes      []int32
 	// chunk describes the chunk being written.
 	chunk format.ColumnMetaData
 }
 
-func (e *encoder) open(out *bufio.Writer) error {
+func (e *encoder) open() error {
 	buffer, err := e.memory.Alloc(encoderBytes)
 	if err != nil {
 		return err
 	}
-	e.out, e.page, e.compressed = out, buffer[:0:pageBytes], buffer[pageBytes:][:compressedBytes:compressedBytes]
-	e.dictionary = newDictionary(buffer[pageBytes+compressedBytes:])
+	e.out.buffer, buffer = buffer[:0:outputBytes], buffer[outputBytes:]
+	e.page, e.compressed = buffer[:0:pageBytes], buffer[pageBytes:][:compressedBytes:compressedBytes]
+	buffer = buffer[pageBytes+compressedBytes:]
+	e.codes, e.dictionary = kernel.As[int32](buffer[:codeBytes]), newDictionary(buffer[codeBytes:])
 	e.compress, err = e.codec.open()
 	return err
 }
@@ -68,15 +70,9 @@ func (e *encoder) releaseLarge() {
 	e.large = nil
 }
 
-func (e *encoder) write(data []byte) error {
-	n, err := e.out.Write(data)
-	e.offset += int64(n)
-	return err
-}
-
 func (e *encoder) writeChunk(ctx context.Context, c *column) (format.ColumnMetaData, error) {
 	e.chunk = format.ColumnMetaData{
-		Type: c.element.Type.V, PathInSchema: []string{c.element.Name}, Codec: e.codec.id,
+		Type: c.element.Type.V, PathInSchema: c.path, Codec: e.codec.id,
 		Encoding: []format.Encoding{format.Plain, format.RLE},
 	}
 	var values [][]byte
@@ -89,11 +85,15 @@ func (e *encoder) writeChunk(ctx context.Context, c *column) (format.ColumnMetaD
 	gathered := values
 	var codes []int32
 	var err error
-	if d := &e.dictionary; d.build(values, count, c.width) {
+	room := e.roomForCodes(count)
+	if count > len(e.codes) {
+		defer e.memory.Free(kernel.Bytes(room))
+	}
+	if d := &e.dictionary; room != nil && d.build(values, room, count, c.width) {
 		values, codes = [][]byte{d.plain}, d.codes
 		err = e.writeDictionary()
 	}
-	e.chunk.NumValues, e.chunk.Statistics.NullCount, e.chunk.DataPageOffset = int64(rows), int64(rows-count), e.offset
+	e.chunk.NumValues, e.chunk.Statistics.NullCount, e.chunk.DataPageOffset = int64(rows), int64(rows-count), e.out.offset
 	var b bounds
 	if count > 0 {
 		b = c.bounds(values)
@@ -103,7 +103,7 @@ func (e *encoder) writeChunk(ctx context.Context, c *column) (format.ColumnMetaD
 		e.chunk.Statistics.MinValue, e.chunk.Statistics.MaxValue = b.least, b.greatest
 	}
 	for rest := c.segments; len(rest) > 0 && err == nil; {
-		n := segmentsInPage(rest)
+		n := c.segmentsInPage(rest)
 		if err = context.Cause(ctx); err == nil {
 			codes, err = e.writeData(c, rest[:n], codes)
 		}
@@ -116,6 +116,18 @@ func (e *encoder) writeChunk(ctx context.Context, c *column) (format.ColumnMetaD
 	return e.chunk, err
 }
 
+// roomForCodes borrows for a chunk of more than the usual values. It returns nil if that is refused.
+func (e *encoder) roomForCodes(count int) []int32 {
+	if count <= len(e.codes) {
+		return e.codes
+	}
+	buffer, err := e.memory.Alloc(4 * count)
+	if err != nil {
+		return nil
+	}
+	return kernel.As[int32](buffer)
+}
+
 func totals(segments []segment) (rows, count int) {
 	for i := range segments {
 		rows, count = rows+segments[i].rows, count+segments[i].count
@@ -123,10 +135,10 @@ func totals(segments []segment) (rows, count int) {
 	return rows, count
 }
 
-func segmentsInPage(segments []segment) int {
+func (c *column) segmentsInPage(segments []segment) int {
 	size := 0
 	for i := range segments {
-		if size += segments[i].end + segmentOverhead; size > pageBytes {
+		if size += c.usedBytes(&segments[i]) + segmentOverhead; size > pageBytes {
 			return max(i, 1)
 		}
 	}
@@ -134,7 +146,7 @@ func segmentsInPage(segments []segment) int {
 }
 
 func (e *encoder) writeDictionary() error {
-	e.chunk.DictionaryPageOffset, e.chunk.Encoding = e.offset, append(e.chunk.Encoding, format.RLEDictionary)
+	e.chunk.DictionaryPageOffset, e.chunk.Encoding = e.out.offset, append(e.chunk.Encoding, format.RLEDictionary)
 	return e.writePage(e.dictionary.plain, format.PageHeader{
 		Type:                 format.DictionaryPage,
 		DictionaryPageHeader: thrift.New(format.DictionaryPageHeader{NumValues: int32(e.dictionary.size), Encoding: format.Plain}),
@@ -148,9 +160,9 @@ func (e *encoder) writeData(c *column, segments []segment, codes []int32) (rest 
 		NumValues: int32(rows), DefinitionLevelEncoding: format.RLE, RepetitionLevelEncoding: format.RLE,
 		Encoding: format.Plain, Statistics: format.Statistics{NullCount: int64(rows - count)},
 	}
-	page := e.page
-	if !c.required {
-		page = appendLevels(page, segments)
+	page, err := e.appendLevels(e.page, c, segments)
+	if err != nil {
+		return nil, err
 	}
 	switch first := &segments[0]; {
 	case codes != nil:
@@ -159,7 +171,7 @@ func (e *encoder) writeData(c *column, segments []segment, codes []int32) (rest 
 	case e.chunk.Type == format.Boolean:
 		page = appendBits(page, segments)
 	case first.end+segmentOverhead > pageBytes:
-		// The levels of a lone value fit over its validity bits, which saves a copy of it.
+		// The levels of a lone value fit before it, which saves a copy of it.
 		start := first.start - len(page)
 		copy(first.buffer[start:], page)
 		page = first.buffer[start:first.end]
@@ -190,45 +202,10 @@ func (e *encoder) writePage(page []byte, header format.PageHeader) error {
 	}
 	e.chunk.TotalUncompressedSize += int64(len(head) + len(page))
 	e.chunk.TotalCompressedSize += int64(len(head) + len(body))
-	if err := e.write(head); err != nil {
+	if err := e.out.write(head); err != nil {
 		return err
 	}
-	return e.write(body)
-}
-
-// appendLevels appends definition levels after their length. Validity bits are already a bit-packed run of them.
-func appendLevels(page []byte, segments []segment) []byte {
-	start, present := len(page), 0
-	page = append(page, 0, 0, 0, 0)
-	for i := range segments {
-		s := &segments[i]
-		if s.count == s.rows {
-			present += s.rows
-			continue
-		}
-		page, present = appendRun(page, present, 1), 0
-		if s.count == 0 {
-			page = appendRun(page, s.rows, 0)
-			continue
-		}
-		whole := s.rows / 8
-		if whole > 0 {
-			page = append(binary.AppendUvarint(page, uint64(whole)<<1|1), s.buffer[:whole]...)
-		}
-		for bit := range s.rows % 8 {
-			page = appendRun(page, 1, s.buffer[whole]>>bit&1)
-		}
-	}
-	page = appendRun(page, present, 1)
-	binary.LittleEndian.PutUint32(page[start:], uint32(len(page)-start-lengthBytes))
-	return page
-}
-
-func appendRun(page []byte, n int, level byte) []byte {
-	if n == 0 {
-		return page
-	}
-	return append(binary.AppendUvarint(page, uint64(n)<<1), level)
+	return e.out.write(body)
 }
 
 func appendCodes(page []byte, codes []int32, bitWidth int) ([]byte, error) {

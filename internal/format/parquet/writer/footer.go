@@ -34,7 +34,7 @@ type footer struct {
 func (f *footer) add(group *format.RowGroup) error {
 	if f.groups == maxRowGroups || f.size > maxFooterBytes {
 		return sqlerr.New(sqlerr.LimitExceeded, "a Parquet file can have at most %d row groups and a footer of %s", maxRowGroups,
-			bytesize.Format(maxFooterBytes)).WithHint("write several files, or raise --memory so that row groups are larger")
+			bytesize.Format(maxFooterBytes)).WithHint("write several files, or raise ROW_GROUP_SIZE or --memory so that row groups are larger")
 	}
 	group.Ordinal = int16(f.groups)
 	f.groups, f.rows = f.groups+1, f.rows+group.NumRows
@@ -66,11 +66,10 @@ func (f *footer) Write(data []byte) (int, error) {
 }
 
 // writeTo ends the file. It spells out format.FileMetaData field by field, to put the row groups in as they are.
-func (f *footer) writeTo(write func([]byte) error, columns []column) error {
-	schema := []format.SchemaElement{{Name: "schema", NumChildren: thrift.New(int32(len(columns)))}}
-	orders := make([]format.ColumnOrder, len(columns))
-	for i := range columns {
-		schema, orders[i].Value = append(schema, columns[i].element), &format.TypeDefinedOrder{}
+func (f *footer) writeTo(write func([]byte) error, s *schema) error {
+	orders := make([]format.ColumnOrder, len(s.leaves))
+	for i := range orders {
+		orders[i].Value = &format.TypeDefinedOrder{}
 	}
 	var frame bytes.Buffer
 	w := new(thrift.CompactProtocol).NewWriter(&frame)
@@ -83,7 +82,7 @@ func (f *footer) writeTo(write func([]byte) error, columns []column) error {
 	encode := thrift.NewEncoder(w).Encode
 	err := errors.Join(
 		field(1, thrift.I32), w.WriteInt32(1),
-		field(2, thrift.LIST), encode(schema),
+		field(2, thrift.LIST), encode(s.elements),
 		field(3, thrift.I64), w.WriteInt64(f.rows),
 		field(4, thrift.LIST), w.WriteList(thrift.List{Size: int32(f.groups), Type: thrift.STRUCT}))
 	groupsAt := frame.Len()

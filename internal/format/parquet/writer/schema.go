@@ -58,6 +58,8 @@ func storedAs(t types.Type) storedType {
 		return int32s.annotated(&format.DateType{}, deprecated.Date)
 	case types.KindTimestamp, types.KindTimestampTZ:
 		return int64s.annotated(&format.TimestampType{IsAdjustedToUTC: t == types.TimestampTZ, Unit: micros}, deprecated.TimestampMicros)
+	case types.KindTime:
+		return int64s.annotated(&format.TimeType{Unit: micros}, deprecated.TimeMicros)
 	case types.KindInterval:
 		s := physical(format.FixedLenByteArray, 12, noBounds)
 		s.convert = toInterval
@@ -71,7 +73,7 @@ func storedAs(t types.Type) storedType {
 
 func physical(t format.Type, width int, bounds func([][]byte) bounds) storedType {
 	s := storedType{width: width, bounds: bounds, convert: func(dst, src []byte) error { copy(dst, src); return nil }}
-	s.element = format.SchemaElement{Type: thrift.New(t), RepetitionType: thrift.New(format.Optional)}
+	s.element = format.SchemaElement{Type: thrift.New(t)}
 	if t == format.FixedLenByteArray {
 		s.element.TypeLength = thrift.New(int32(width))
 	}

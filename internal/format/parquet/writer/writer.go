@@ -7,16 +7,18 @@
 package writer
 
 import (
-	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"math"
 	"sync/atomic"
 
+	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/weirdb/weir/frame"
+	"github.com/weirdb/weir/internal/kernel"
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/sqlerr"
 	"github.com/weirdb/weir/internal/types"
@@ -28,6 +30,8 @@ const (
 	groupRows   = 256 << 10
 	groupBytes  = 32 << 20
 	columnBytes = 32 << 10
+	// mostGroupBytes bounds a row group whose size was asked for.
+	mostGroupBytes = 512 << 20
 
 	// leastGroupBytes, and leastColumnBytes a column, are guaranteed to a row group.
 	leastGroupBytes  = 2 << 20
@@ -35,20 +39,22 @@ const (
 	// columnHeap covers a column's metadata and list of segments.
 	columnHeap = 2 << 10
 
-	outputBuffer = 64 << 10
-	magic        = "PAR1"
+	magic = "PAR1"
 )
 
 // Writer writes one file at a time. One goroutine at a time uses it. After an error only Close may be called.
 type Writer struct {
-	output  io.Writer
 	memory  *memory.Reservation
 	revoked atomic.Bool
 
-	columns   []column
-	arena     arena
-	rows      int
-	fullBytes int
+	schema  schema
+	columns []node
+	// nulls counts the NULLs of each nested column, which no leaf tells apart from those within it.
+	nulls []int64
+
+	arena               arena
+	rows                int
+	fullRows, fullBytes int
 	// shrinkage is the size of the latest row group in the file, over its gathered size.
 	shrinkage float64
 
@@ -58,57 +64,74 @@ type Writer struct {
 
 // Options say how files are written.
 type Options struct {
-	// Compression is "snappy", which is the default, "zstd", "gzip" or "uncompressed".
+	// Compression is "snappy", which is the default, "zstd", "gzip", "lz4" or "uncompressed".
 	Compression string
+	// Level is zstd's; zero means its default.
+	Level int
 	// Fields, if set, gives each column its Iceberg field id. The caller keeps NULLs out of the required ones.
 	Fields []protocol.Field
 	// WholeBounds keeps the bounds of long strings from being shortened.
 	WholeBounds bool
+	// GroupRows and GroupBytes, if either is set, replace the usual size of a row group. It ends sooner if memory is short.
+	GroupRows, GroupBytes int
 }
 
 // New opens the writer's reservations through reserve, and neither allocates from them nor writes.
 // Repeated column names get a suffix.
 func New(output io.Writer, columns []types.Column, options Options, reserve func(memory.Spec) *memory.Reservation) (*Writer, error) {
-	codec, err := codecNamed(options.Compression)
+	codec, err := codecNamed(options.Compression, options.Level)
 	if err != nil {
 		return nil, err
 	}
-	if len(columns) == 0 {
-		return nil, sqlerr.New(sqlerr.Unsupported, "a Parquet file must have at least one column")
+	w := &Writer{shrinkage: 0.5, nulls: make([]int64, len(columns))}
+	w.encoder.codec, w.encoder.out.to = codec, output
+	if err := w.describe(columns, options); err != nil {
+		return nil, err
 	}
-	w := &Writer{output: output, shrinkage: 0.5, fullBytes: max(groupBytes, len(columns)*columnBytes)}
-	for i, name := range types.UniqueNames(columns) {
-		var field protocol.Field
-		if options.Fields != nil {
-			field = options.Fields[i]
-		}
-		w.columns = append(w.columns, newColumn(name, columns[i].Type, field, options.WholeBounds))
+	leaves := len(w.schema.leaves)
+	w.fullRows, w.fullBytes = groupRows, max(groupBytes, leaves*columnBytes)
+	if options.GroupRows > 0 || options.GroupBytes > 0 {
+		w.fullRows, w.fullBytes = cmp.Or(options.GroupRows, math.MaxInt32), min(cmp.Or(options.GroupBytes, mostGroupBytes), mostGroupBytes)
 	}
-	w.encoder.codec = codec
 	w.memory = reserve(memory.Spec{
 		Name: "Parquet row group", Budget: memory.Sort, Revoke: func() { w.revoked.Store(true) },
-		Minimum: w.heapBytes() + memory.RoundUp(encoderBytes) + arenaScratchBytes + int64(leastGroupBytes+len(columns)*leastColumnBytes),
+		Minimum: w.heapBytes() + memory.RoundUp(encoderBytes) + arenaScratchBytes + int64(leastGroupBytes+leaves*leastColumnBytes),
 	})
 	w.arena.memory, w.encoder.memory = w.memory, w.memory
-	w.footer.memory = reserve(memory.Spec{Name: "Parquet footer", Budget: memory.Bundles, Minimum: int64(1 + len(columns)*maxChunkMetadata)})
+	w.footer.memory = reserve(memory.Spec{Name: "Parquet footer", Budget: memory.Bundles, Minimum: int64(1 + leaves*maxChunkMetadata)})
 	return w, nil
 }
 
+func (w *Writer) describe(columns []types.Column, options Options) (err error) {
+	if len(columns) == 0 {
+		return sqlerr.New(sqlerr.Unsupported, "a Parquet file must have at least one column")
+	}
+	w.schema = schema{wholeBounds: options.WholeBounds, elements: make([]format.SchemaElement, 1, 1+len(columns))}
+	w.schema.elements[0] = format.SchemaElement{Name: "schema", NumChildren: thrift.New(int32(len(columns)))}
+	w.columns = make([]node, len(columns))
+	for i, name := range types.UniqueNames(columns) {
+		w.columns[i], err = w.schema.add(types.Column{Name: name, Type: columns[i].Type}, fieldAt(options.Fields, i), nil, levels{})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (w *Writer) heapBytes() int64 {
-	return int64(outputBuffer + w.encoder.codec.heapBytes + len(w.columns)*columnHeap)
+	return int64(w.encoder.codec.heapBytes + len(w.schema.elements)*columnHeap)
 }
 
 func (w *Writer) begin() error {
-	if w.encoder.offset > 0 {
+	if w.encoder.out.offset > 0 {
 		return nil
 	}
-	if w.encoder.out == nil {
+	if w.encoder.page == nil {
 		if err := w.open(); err != nil {
 			return err
 		}
 	}
-	w.encoder.out.Reset(w.output)
-	return w.encoder.write([]byte(magic))
+	return w.encoder.out.write([]byte(magic))
 }
 
 func (w *Writer) open() error {
@@ -118,7 +141,7 @@ func (w *Writer) open() error {
 	if err := w.arena.open(); err != nil {
 		return err
 	}
-	return w.encoder.open(bufio.NewWriterSize(nil, outputBuffer))
+	return w.encoder.open()
 }
 
 // Write loads a frame and adds its rows. If that ends a row group it looks at ctx before each page.
@@ -130,7 +153,7 @@ func (w *Writer) Write(ctx context.Context, f *frame.Frame) error {
 		return err
 	}
 	for start, step := 0, f.Len; start < f.Len; {
-		end := min(start+step, f.Len, start+groupRows-w.rows)
+		end := min(start+step, f.Len, start+w.fullRows-w.rows)
 		err := w.gather(f, start, end)
 		switch {
 		case err == nil:
@@ -140,8 +163,8 @@ func (w *Writer) Write(ctx context.Context, f *frame.Frame) error {
 		case w.rows == 0:
 			step = (end - start) / 2
 		}
-		if err != nil || w.revoked.Load() || w.rows == groupRows || w.arena.size >= w.fullBytes {
-			if err := w.flush(ctx); err != nil {
+		if err != nil || w.revoked.Load() || w.rows == w.fullRows || w.gatheredBytes() >= w.fullBytes {
+			if err := w.Flush(ctx); err != nil {
 				return err
 			}
 		}
@@ -151,9 +174,12 @@ func (w *Writer) Write(ctx context.Context, f *frame.Frame) error {
 
 // gather adds rows to every column, or to none. After a refusal the group must be flushed.
 func (w *Writer) gather(f *frame.Frame, start, end int) error {
-	w.arena.limit = 2 * w.fullBytes
+	w.arena.limit = 2 * max(w.fullBytes, leastGroupBytes)
 	if end-start == 1 {
 		w.arena.limit = math.MaxInt
+	}
+	for _, leaf := range w.schema.leaves {
+		leaf.mark()
 	}
 	for i := range w.columns {
 		err := w.columns[i].add(&w.arena, f.Columns[i], start, end)
@@ -161,28 +187,43 @@ func (w *Writer) gather(f *frame.Frame, start, end int) error {
 			err = w.encoder.allowFor(w.arena.largest)
 		}
 		if err != nil {
-			for j := range i + 1 {
-				w.columns[j].undo()
+			for _, leaf := range w.schema.leaves {
+				leaf.undo()
 			}
-			return err
+			return inColumn(err, w.columns[i].name)
+		}
+	}
+	for i, v := range f.Columns {
+		for row := start; row < end && v.Valid != nil && w.columns[i].children != nil; row++ {
+			w.nulls[i] += int64(kernel.Bit(!v.Valid.Has(row)))
 		}
 	}
 	w.rows += end - start
 	return nil
 }
 
-func (w *Writer) flush(ctx context.Context) error {
+func inColumn(err error, name string) error {
+	if errors.Is(err, memory.ErrShort) {
+		return err
+	}
+	known := sqlerr.From(err, sqlerr.BadData)
+	return sqlerr.New(known.Code, "column %q: %s", name, known.Message).WithHint("%s", known.Hint)
+}
+
+// Flush ends the row group, which makes Size exact but for the footer.
+func (w *Writer) Flush(ctx context.Context) error {
 	gathered := w.gatheredBytes()
-	group := format.RowGroup{NumRows: int64(w.rows), FileOffset: w.encoder.offset}
-	for i := 0; i < len(w.columns) && w.rows > 0; i++ {
-		chunk, err := w.encoder.writeChunk(ctx, &w.columns[i])
+	group := format.RowGroup{NumRows: int64(w.rows), FileOffset: w.encoder.out.offset, Columns: make([]format.ColumnChunk, len(w.schema.leaves))}
+	for i := 0; i < len(group.Columns) && w.rows > 0; i++ {
+		leaf := w.schema.leaves[i]
+		chunk, err := w.encoder.writeChunk(ctx, leaf)
 		if err != nil {
 			return err
 		}
-		group.Columns = append(group.Columns, format.ColumnChunk{MetaData: chunk})
+		group.Columns[i].MetaData = chunk
 		group.TotalByteSize += chunk.TotalUncompressedSize
 		group.TotalCompressedSize += chunk.TotalCompressedSize
-		w.columns[i].segments = w.columns[i].segments[:0]
+		leaf.segments = leaf.segments[:0]
 	}
 	w.rows = 0
 	w.arena.release()
@@ -200,37 +241,51 @@ func (w *Writer) Finish(ctx context.Context) error {
 	if err := w.begin(); err != nil {
 		return err
 	}
-	if err := w.flush(ctx); err != nil {
+	if err := w.Flush(ctx); err != nil {
 		return err
 	}
-	if err := w.footer.writeTo(w.encoder.write, w.columns); err != nil {
+	if err := w.footer.writeTo(w.encoder.out.write, &w.schema); err != nil {
 		return err
 	}
 	w.footer.reset()
-	return w.encoder.out.Flush()
+	return w.encoder.out.flush()
 }
 
 // Size returns the bytes written to this file, plus an estimate for the rows that are gathered. After Finish it is exact.
 func (w *Writer) Size() int64 {
-	return w.encoder.offset + int64(w.footer.size) + int64(w.shrinkage*float64(w.gatheredBytes()))
+	return w.encoder.out.offset + int64(w.footer.size) + int64(w.shrinkage*float64(w.gatheredBytes()))
 }
 
-func (w *Writer) gatheredBytes() int { return w.arena.size - len(w.arena.spare) }
+func (w *Writer) gatheredBytes() int {
+	size := w.arena.size - len(w.arena.spare)
+	for _, leaf := range w.schema.leaves {
+		size -= leaf.spareBytes()
+	}
+	return size
+}
 
-// Stats describes each column of a finished file.
+// Stats describes each column of a finished file. A nested one has no bounds.
 func (w *Writer) Stats() []protocol.ColumnStats {
 	stats := make([]protocol.ColumnStats, len(w.columns))
-	for i := range stats {
-		stats[i] = w.columns[i].summary.stats()
+	for i, c := range w.columns {
+		if c.children == nil {
+			stats[i] = c.leaves[0].summary.stats()
+			continue
+		}
+		stats[i] = protocol.ColumnStats{Min: types.Null, Max: types.Null, Nulls: w.nulls[i]}
+		for _, leaf := range c.leaves {
+			stats[i].Bytes += leaf.summary.Bytes
+		}
 	}
 	return stats
 }
 
 // Reset starts another file, with the same memory. The last one must be finished, or never begun.
 func (w *Writer) Reset(output io.Writer) {
-	w.output, w.encoder.offset = output, 0
-	for i := range w.columns {
-		w.columns[i].summary = summary{}
+	w.encoder.out.to, w.encoder.out.offset = output, 0
+	clear(w.nulls)
+	for _, leaf := range w.schema.leaves {
+		leaf.summary = summary{}
 	}
 }
 

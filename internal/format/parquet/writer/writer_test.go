@@ -212,7 +212,7 @@ func TestRoundTrip(t *testing.T) {
 		s := sample{
 			types:       frametest.Types,
 			rows:        make(rows, rapid.SampledFrom([]int{0, 1, 2, 9, 70, 1000, 12_000}).Draw(t, "rows")),
-			compression: rapid.SampledFrom([]string{"", "snappy", "zstd", "gzip", "uncompressed"}).Draw(t, "compression"),
+			compression: rapid.SampledFrom([]string{"", "snappy", "zstd", "gzip", "lz4", "uncompressed"}).Draw(t, "compression"),
 			frameRows:   rapid.SampledFrom([]int{13, 100, frame.MaxRows}).Draw(t, "frame"),
 			extra:       rapid.SampledFrom([]int64{0, ample}).Draw(t, "extra"),
 		}
@@ -274,7 +274,7 @@ func TestValuesLongerThanAPage(t *testing.T) {
 	for _, size := range []int{5, mostSegment - 12, mostSegment - 4, mostSegment, pageBytes - 80, pageBytes - 70, pageBytes, 3 << 20, 0, 3 << 20} {
 		s.rows = append(s.rows, []types.Value{types.TextValue(string(noise[:size]))}, []types.Value{types.Null})
 	}
-	for _, s.compression = range []string{"snappy", "zstd", "gzip", "uncompressed"} {
+	for _, s.compression = range []string{"snappy", "zstd", "gzip", "lz4", "uncompressed"} {
 		s.roundTrip(t)
 	}
 	s.extra = 0
