@@ -1,26 +1,12 @@
 package sql
 
 import (
-	"cmp"
-	"path"
-	"slices"
-	"strings"
-
 	pg "github.com/pganalyze/pg_query_go/v6"
 
-	"github.com/weirdb/weir/internal/protocol"
+	"github.com/weirdb/weir/internal/expr"
+	"github.com/weirdb/weir/internal/plan"
 	"github.com/weirdb/weir/internal/sqlerr"
 	"github.com/weirdb/weir/internal/types"
-)
-
-var (
-	// formatOfExtension includes formats that cannot be written, so that such a file is not given CSV.
-	formatOfExtension = map[string]string{
-		".parquet": "parquet", ".pq": "parquet", ".json": "json", ".jsonl": "jsonl", ".ndjson": "jsonl",
-		".arrow": "arrow", ".arrows": "arrow", ".feather": "arrow", ".xlsx": "xlsx", ".gz": "gzip", ".zst": "zstd",
-	}
-	copyOptions  = map[string][]string{"csv": {"format", "header", "delimiter", "null"}, "parquet": {"format", "compression"}}
-	compressions = []string{"snappy", "zstd", "gzip", "uncompressed"}
 )
 
 func (b *binder) copyTo(s *pg.CopyStmt) Statement {
@@ -35,13 +21,32 @@ func (b *binder) copyTo(s *pg.CopyStmt) Statement {
 		target = param.Value.Text
 	}
 	refuse(target == "", "COPY TO without the name of a file", 0)
-	b.tree.Copy = copyFormat(target, s.Options)
-	columns := b.setResult(b.copySource(s))
+	source := b.copySource(s)
+	columns := b.setResult(source)
 	refuse(len(columns) == 0, "COPY of no columns", 0)
+	b.tree.Copy = b.copyOptions(target, source, s.Options)
 	for _, c := range columns {
 		b.tree.Copy.Columns = append(b.tree.Copy.Columns, c.Name)
 	}
+	if len(b.tree.Copy.PartitionBy) > 0 {
+		b.clusterResult(b.tree.Copy.PartitionBy)
+	}
 	return &Copy{Tree: b.tree}
+}
+
+// clusterResult sorts by the partition columns, so that one file is open at a time however many there are.
+func (b *binder) clusterResult(partitionBy []int) {
+	keys := make([]*expr.Expr, len(partitionBy))
+	for i, column := range partitionBy {
+		keys[i] = b.tree.Ref(b.tree.Output[column])
+		// Equal values of these types can name different folders: 0 and -0, or a month and 30 days.
+		if t := keys[i].Type; t.IsFloat() || t == types.Interval {
+			var err error
+			keys[i], err = expr.Cast(keys[i], types.Text)
+			check(err, 0)
+		}
+	}
+	b.tree.Root = plan.Cluster(b.tree.Materialize(b.tree.Root, keys, make([]string, len(keys))))
 }
 
 func (b *binder) copySource(s *pg.CopyStmt) relation {
@@ -58,61 +63,4 @@ func (b *binder) copySource(s *pg.CopyStmt) relation {
 		}
 	}
 	return r
-}
-
-func copyFormat(target string, list []*pg.Node) *protocol.Copy {
-	extension := strings.ToLower(path.Ext(target))
-	c := &protocol.Copy{Path: target, Format: cmp.Or(formatOfExtension[extension], "csv")}
-	options, at := map[string]*pg.DefElem{}, int32(0)
-	for _, n := range list {
-		option := n.GetDefElem()
-		if options[option.Defname] != nil {
-			failf(option.Location, sqlerr.Syntax, "option %s is given twice", strings.ToUpper(option.Defname))
-		}
-		if options[option.Defname] = option; option.Defname == "format" {
-			c.Format, at = strings.ToLower(optionText(option)), option.Location
-		}
-	}
-	if copyOptions[c.Format] == nil {
-		fail(sqlerr.New(sqlerr.Unsupported, "COPY TO in the format %q is not supported", c.Format).WithHint("use FORMAT parquet or FORMAT csv"), at)
-	}
-	switch {
-	case c.Format == "parquet":
-		c.Compression = compressions[0]
-	case extension == ".tsv":
-		c.Header, c.Delimiter = true, '\t'
-	default:
-		c.Header, c.Delimiter = true, ','
-	}
-	for _, n := range list {
-		applyCopyOption(c, n.GetDefElem())
-	}
-	if c.Format == "csv" && strings.ContainsAny(c.Null, string(rune(c.Delimiter))+"\"\r\n") {
-		failf(options["null"].Location, sqlerr.BadParameter, "the text for NULL cannot hold the delimiter, a quote or a line break")
-	}
-	return c
-}
-
-func applyCopyOption(c *protocol.Copy, option *pg.DefElem) {
-	if known := copyOptions[c.Format]; !slices.Contains(known, option.Defname) {
-		fail(sqlerr.New(sqlerr.Unsupported, "the COPY option %s is not supported for %s", strings.ToUpper(option.Defname), c.Format).
-			WithHint("the options are %s", strings.ToUpper(strings.Join(known, ", "))), option.Location)
-	}
-	switch option.Defname {
-	case "header":
-		c.Header = optionBool(option)
-	case "null":
-		c.Null = optionText(option)
-	case "delimiter":
-		text := strings.ReplaceAll(optionText(option), `\t`, "\t")
-		if len(text) != 1 || strings.ContainsAny(text, "\"\r\n") {
-			failf(option.Location, sqlerr.BadParameter, "the delimiter must be one byte, and neither a quote nor a line break")
-		}
-		c.Delimiter = text[0]
-	case "compression":
-		if c.Compression = strings.ToLower(optionText(option)); !slices.Contains(compressions, c.Compression) {
-			fail(sqlerr.New(sqlerr.Unsupported, "the compression %q is not supported", c.Compression).
-				WithHint("use one of %s", strings.Join(compressions, ", ")), option.Location)
-		}
-	}
 }

@@ -84,7 +84,7 @@ func TestErrorsPointAtTheirCause(t *testing.T) {
 		"SELECT 1;^ SELECT 2",
 		"SELECT '^\x00'",
 		"SELECT '^\xff'",
-		"COPY t TO 'f.csv' (HEADER, ^QUOTE '|')",
+		"COPY t (a) TO 'f.csv' (HEADER, ^FREEZE true)",
 	} {
 		_, err := bind(t.Context(), env, strings.Replace(marked, "^", "", 1))
 		if placed, ok := errors.AsType[*sqlerr.Error](err); !ok || placed.Position != strings.Index(marked, "^")+1 {
@@ -152,9 +152,9 @@ func TestSettingsAndCopyOptions(t *testing.T) {
 		"SHOW ALL":                      &sql.Show{Name: "all"},
 		"DROP VIEW IF EXISTS v":         &sql.DropView{},
 		"COPY t (a) TO 'f.PARQUET'":     &protocol.Copy{Path: "f.PARQUET", Columns: []string{"a"}, Format: "parquet", Compression: "snappy"},
-		"COPY t (b, a) TO 'f.tsv'":      &protocol.Copy{Path: "f.tsv", Columns: []string{"b", "a"}, Format: "csv", Header: true, Delimiter: '\t'},
+		"COPY t (b, a) TO 'f.tsv'":      &protocol.Copy{Path: "f.tsv", Columns: []string{"b", "a"}, Format: "csv", Compression: "uncompressed", Header: true, Delimiter: '\t'},
 		"COPY t (a) TO 'f.parquet' (FORMAT csv, HEADER false, DELIMITER '|', NULL 'NA')": &protocol.Copy{
-			Path: "f.parquet", Columns: []string{"a"}, Format: "csv", Delimiter: '|', Null: "NA",
+			Path: "f.parquet", Columns: []string{"a"}, Format: "csv", Compression: "uncompressed", Delimiter: '|', Null: "NA",
 		},
 	} {
 		var got any = mustBind(t, newEnv(), text)

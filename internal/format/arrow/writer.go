@@ -34,15 +34,18 @@ const (
 type Writer struct {
 	out    *bufio.Writer
 	schema *arrow.Schema
-	ipc    interface {
+	// options and stream are what each file starts from.
+	options []ipc.Option
+	stream  bool
+	ipc     interface {
 		Write(arrow.RecordBatch) error
 		Close() error
 	}
 
 	memory  *memory.Reservation
 	charged int64
-	// fixedBytes is held until Close. It grows with a file's footer.
-	fixedBytes, bytesPerBatch int64
+	// fixedBytes is held until Close, and footerBytes until the file ends.
+	fixedBytes, footerBytes int64
 
 	// parts are the frames of the next record batch.
 	parts               []arrow.RecordBatch
@@ -68,17 +71,35 @@ func NewWriter(out io.Writer, columns []types.Column, stream bool, compression s
 	default:
 		return nil, sqlerr.New(sqlerr.BadParameter, "Arrow has no compression %q", compression).WithHint("use lz4, zstd or uncompressed")
 	}
-	if stream {
-		w.ipc = ipc.NewWriter(w.out, options...)
-	} else {
-		file, err := ipc.NewFileWriter(w.out, options...)
-		if err != nil {
-			return nil, err
-		}
-		w.ipc, w.bytesPerBatch = file, blockHeap
+	w.options, w.stream = options, stream
+	if err := w.Reset(out); err != nil {
+		return nil, err
 	}
 	w.memory = reserve(memory.Spec{Name: "Arrow record batch", Budget: memory.Bundles, Minimum: w.fixedBytes + copies*(batchBytes+frame.MaxBytes)})
 	return w, nil
+}
+
+// Reset starts another file, with the same reservation. The last one must be finished, or never begun.
+func (w *Writer) Reset(out io.Writer) (err error) {
+	w.out.Reset(out)
+	w.footerBytes = 0
+	if w.stream {
+		w.ipc = ipc.NewWriter(w.out, w.options...)
+	} else {
+		w.ipc, err = ipc.NewFileWriter(w.out, w.options...)
+	}
+	return err
+}
+
+// Buffered returns the bytes that have not reached the output, before compression.
+func (w *Writer) Buffered() int64 { return int64(w.out.Buffered()) + w.partBytes }
+
+// Flush ends the record batch, and passes it to the output.
+func (w *Writer) Flush(ctx context.Context) error {
+	if err := w.flush(ctx); err != nil {
+		return err
+	}
+	return w.out.Flush()
 }
 
 // Write loads a frame and adds its rows.
@@ -127,7 +148,7 @@ func largestPart(f *frame.Frame) int64 {
 
 // hold charges the pool for parts of the given size.
 func (w *Writer) hold(partBytes int64) error {
-	due := memory.RoundUp(w.fixedBytes + copies*partBytes)
+	due := memory.RoundUp(w.fixedBytes + w.footerBytes + copies*partBytes)
 	if due < w.charged {
 		w.memory.Shrink(w.charged - due)
 	} else if err := w.memory.Grow(due - w.charged); err != nil {
@@ -148,7 +169,9 @@ func (w *Writer) flush(ctx context.Context) error {
 	}
 	clear(w.parts)
 	w.parts, w.partRows, w.partBytes = w.parts[:0], 0, 0
-	w.fixedBytes += w.bytesPerBatch
+	if !w.stream {
+		w.footerBytes += blockHeap
+	}
 	return w.ipc.Write(batch)
 }
 

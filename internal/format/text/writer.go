@@ -29,6 +29,14 @@ type Options struct {
 	Delimiter byte
 	// Null stands for NULL. A value that reads the same is quoted, as is the empty string.
 	Null string
+	// Quote encloses a field, and Escape comes before either of them within one. Zero means the double quote, and Quote.
+	Quote, Escape byte
+	// NewLine ends a row; empty means a line feed.
+	NewLine string
+	// ForceQuote lists the columns whose values, NULLs apart, are always quoted.
+	ForceQuote []int
+	// EscapeFormulas puts an apostrophe before a field that a spreadsheet would compute. Numbers are left as they are.
+	EscapeFormulas bool
 }
 
 // NewWriter returns a writer for "csv", "json", "jsonl" or "table". It writes nothing before the first

@@ -1,53 +1,56 @@
-// Package copyto runs COPY TO: it writes its input to one file, which appears whole or not at all.
+// Package copyto runs COPY TO: it writes its input to a file or a folder, which appears whole or not at all.
+// A partition's rows arrive together, so one file is open at a time however many there are.
 package copyto
 
 import (
 	"context"
+	"slices"
 
 	"github.com/weirdb/weir/frame"
 	"github.com/weirdb/weir/internal/driver"
-	"github.com/weirdb/weir/internal/format/parquet/writer"
-	"github.com/weirdb/weir/internal/format/text"
 	"github.com/weirdb/weir/internal/protocol"
-	"github.com/weirdb/weir/internal/sqlerr"
 	"github.com/weirdb/weir/internal/storage"
 	"github.com/weirdb/weir/internal/types"
 	"github.com/weirdb/weir/internal/work"
-	"github.com/weirdb/weir/memory"
 )
 
 // Stream writes input, whose types are columns, and then gives one bigint: the rows written. One thread runs it.
-// The file is created before the input is first read, so that a bad path costs no work.
+// The target is created before the input is first read, so that a bad path costs no work.
 func Stream(env driver.Env, op *protocol.Copy, columns []types.Type, fs storage.FS, input driver.Stream) driver.Stream {
-	c := &copier{path: op.Path, fs: fs, input: input, result: frame.New(env.Bundle, []types.Type{types.Int64})}
-	named := make([]types.Column, len(columns))
+	c := &copier{op: op, input: input, result: frame.New(env.Bundle, []types.Type{types.Int64})}
+	var named []types.Column
+	var kept []types.Type
 	for i, t := range columns {
-		named[i] = types.Column{Name: op.Columns[i], Type: t}
+		if op.WritePartitionColumns || !slices.Contains(op.PartitionBy, i) {
+			c.written, kept, named = append(c.written, i), append(kept, t), append(named, types.Column{Name: op.Columns[i], Type: t})
+		}
 	}
-	c.encoder, c.refusal = newEncoder(env, op, named, &c.file)
+	c.part.Columns = make([]*frame.Vector, len(kept))
+	if op.IsFolder() {
+		c.selector = frame.NewSelector(env.Bundle, kept)
+	}
+	c.files = files{op: op, fs: fs}
+	c.files.encoder, c.refusal = newEncoder(env, op, named, c.written)
 	return c
 }
 
-// An encoder is a file format. It writes nothing before its first Write or Finish.
-type encoder interface {
-	Write(ctx context.Context, f *frame.Frame) error
-	Finish(ctx context.Context) error
-	Close()
-}
-
-// pendingFile lets an encoder be made, and declare its memory, before its file is.
-type pendingFile struct{ storage.Writer }
-
 type copier struct {
-	path    string
-	fs      storage.FS
-	input   driver.Stream
-	file    pendingFile
-	encoder encoder
+	op    *protocol.Copy
+	input driver.Stream
+	files files
 	// refusal says why there is no encoder.
 	refusal error
-	rows    int64
-	result  *frame.Frame
+
+	// written lists the input columns that go into files, and part shows them.
+	written  []int
+	part     frame.Frame
+	selector *frame.Selector
+	// The rows of pending from next on are still to be written.
+	pending *frame.Frame
+	next    int
+
+	rows   int64
+	result *frame.Frame
 }
 
 func (c *copier) Next(turn *work.Turn) (step driver.Step, err error) {
@@ -56,70 +59,62 @@ func (c *copier) Next(turn *work.Turn) (step driver.Step, err error) {
 		return step, c.refusal
 	case c.result.Len > 0:
 		return work.Done[*frame.Frame](), nil
-	case c.file.Writer == nil:
-		if c.file.Writer, err = c.fs.Create(turn.Context(), c.path); err != nil {
-			return step, err
-		}
+	}
+	if err := c.files.begin(turn.Context()); err != nil {
+		return step, err
 	}
 	for {
-		step, err = c.input.Next(turn)
-		if err == nil && step.Outcome == work.Finished {
-			return c.commit(turn.Context())
+		if c.pending == nil {
+			step, err = c.input.Next(turn)
+			if err == nil && step.Outcome == work.Finished {
+				return c.commit(turn.Context())
+			}
+			if err != nil || step.Outcome != work.Result {
+				return step, err
+			}
+			c.pending, c.next, c.rows = step.Value, 0, c.rows+int64(step.Value.Len)
 		}
-		if err != nil || step.Outcome != work.Result {
-			return step, err
-		}
-		c.rows += int64(step.Value.Len)
-		if err = c.encoder.Write(turn.Context(), step.Value); err != nil || turn.Over() {
+		if err = c.writeSome(turn.Context()); err != nil || turn.Over() {
 			return work.Pause[*frame.Frame](), err
 		}
 	}
 }
 
+// writeSome writes the pending rows that go into one file.
+func (c *copier) writeSome(ctx context.Context) error {
+	f, start := c.pending, c.next
+	if err := f.Load(); err != nil {
+		return err
+	}
+	partition, err := partitionOf(c.op, f, start)
+	if err == nil {
+		err = c.files.enter(ctx, partition)
+	}
+	if err != nil {
+		return err
+	}
+	c.next = start + min(partitionRows(c.op, f, start), c.files.roomInRows())
+	if c.next == f.Len {
+		c.pending = nil
+	}
+	for i, column := range c.written {
+		c.part.Columns[i] = f.Columns[column]
+	}
+	if c.part.Len = f.Len; c.next-start < f.Len {
+		return c.files.write(ctx, c.selector.Select(c.part.Columns, frame.Range(start, c.next)))
+	}
+	return c.files.write(ctx, &c.part)
+}
+
 func (c *copier) commit(ctx context.Context) (driver.Step, error) {
-	err := c.encoder.Finish(ctx)
-	if err == nil {
-		err = context.Cause(ctx)
-	}
-	if err == nil {
-		err = c.file.Commit()
-	}
 	c.result.Len = 1
 	frame.Write[int64](c.result.Columns[0], 1)[0] = c.rows
-	return work.Emit(c.result), err
+	return work.Emit(c.result), c.files.commit(ctx)
 }
 
 func (c *copier) Close() {
 	if c.refusal == nil {
-		c.encoder.Close()
-	}
-	if c.file.Writer != nil {
-		_ = c.file.Close() // the file is durable already, or unwanted
+		c.files.close()
 	}
 	c.input.Close()
 }
-
-func newEncoder(env driver.Env, op *protocol.Copy, columns []types.Column, file *pendingFile) (encoder, error) {
-	switch op.Format {
-	case "parquet":
-		return writer.New(file, columns, writer.Options{Compression: op.Compression}, env.Reserve)
-	case "csv":
-		w, err := text.NewWriter(file, "csv", columns, text.Options{Header: op.Header, Delimiter: op.Delimiter, Null: op.Null})
-		if err != nil {
-			return nil, err
-		}
-		// The minimum stands for the writer's buffer, which is on the Go heap.
-		return csvEncoder{w, env.Reserve(memory.Spec{Name: "CSV buffer", Budget: memory.Bundles, Minimum: text.BufferBytes})}, nil
-	default:
-		return nil, sqlerr.New(sqlerr.Unsupported, "COPY TO cannot write the format %q", op.Format).WithHint("use parquet or csv")
-	}
-}
-
-type csvEncoder struct {
-	text   text.Writer
-	memory *memory.Reservation
-}
-
-func (e csvEncoder) Write(_ context.Context, f *frame.Frame) error { return e.text.Write(f) }
-func (e csvEncoder) Finish(context.Context) error                  { return e.text.Close() }
-func (e csvEncoder) Close()                                        { e.memory.Close() }

@@ -28,7 +28,7 @@ const oldContent = "old"
 
 var (
 	columns = []types.Type{types.Int64, types.Text}
-	formats = []string{"parquet", "csv"}
+	formats = []string{"parquet", "csv", "jsonl", "arrow"}
 )
 
 func must(t *testing.T, err error) {
@@ -46,13 +46,10 @@ func numbers(n int) driver.Stream {
 	return frametest.Stream(columns, rows, frame.MaxRows)
 }
 
-// copyOver replaces a file in the least memory that a tally allows. It returns the count and the file's content,
-// and fails if anything else is left.
-func copyOver(ctx context.Context, t *testing.T, fs *faultfs.FS, format string, input driver.Stream) (count int64, content []byte, err error) {
+// run copies in the least memory that a tally allows. It fails if a file, a draft or memory is left.
+func run(ctx context.Context, t *testing.T, fs *faultfs.FS, op *protocol.Copy, input driver.Stream) (count int64, err error) {
 	t.Helper()
-	dir := t.TempDir()
-	op := &protocol.Copy{Path: filepath.Join(dir, "out"), Columns: []string{"n", "s"}, Format: format, Header: true, Delimiter: '|'}
-	must(t, os.WriteFile(op.Path, []byte(oldContent), 0o600))
+	op.Columns = []string{"n", "s"}
 	env := driver.Env{Bundle: frame.NewBundle(nil, frame.MaxRows), Grant: memory.Tally(), Stats: &driver.Stats{}}
 	Stream(env, op, columns, fs, numbers(0)).Close()
 	need := env.Grant.Tallied()
@@ -64,15 +61,24 @@ func copyOver(ctx context.Context, t *testing.T, fs *faultfs.FS, format string, 
 	for f, ok := it.Next(); ok; f, ok = it.Next() {
 		count += frame.Values[int64](f.Columns[0])[0]
 	}
-	entries, err := os.ReadDir(dir)
+	entries, err := os.ReadDir(filepath.Dir(op.Path))
 	if err != nil || len(entries) != 1 || fs.OpenFiles() > 0 || pool.Reserved() > 0 {
 		t.Fatalf("left: %v (%v), %d open files, %d bytes", entries, err, fs.OpenFiles(), pool.Reserved())
 	}
 	env.Grant.Close()
 	must(t, pool.Close())
-	content, err = os.ReadFile(op.Path)
-	must(t, err)
-	return count, content, it.Err()
+	return count, it.Err()
+}
+
+// copyOver replaces a file, and returns the count and the file's content.
+func copyOver(ctx context.Context, t *testing.T, fs *faultfs.FS, format string, input driver.Stream) (count int64, content []byte, err error) {
+	t.Helper()
+	op := &protocol.Copy{Path: filepath.Join(t.TempDir(), "out"), Format: format, Header: true, Delimiter: '|'}
+	must(t, os.WriteFile(op.Path, []byte(oldContent), 0o600))
+	count, err = run(ctx, t, fs, op, input)
+	content, readErr := os.ReadFile(op.Path)
+	must(t, readErr)
+	return count, content, err
 }
 
 func TestWritesEveryRowAndCountsThem(t *testing.T) {
@@ -100,7 +106,7 @@ func TestAFaultInAnyCallLeavesTheOldFile(t *testing.T) {
 			fs.FailAt(n, fault)
 			_, content, err := copyOver(t.Context(), t, fs, format, numbers(6000))
 			if !fs.Failed() {
-				if must(t, err); n < 5 {
+				if must(t, err); n < 4 {
 					t.Errorf("%s made only %d calls", format, n-1)
 				}
 				break

@@ -53,11 +53,17 @@ func openSnappy() (compressor, error) {
 	return func(dst, page []byte) ([]byte, error) { return s2.EncodeSnappy(dst, page), nil }, nil
 }
 
-func zstdAt(level int) codec {
+// Zstd returns the options of a zstd encoder for a level, zero being the default, and what it keeps on the Go heap.
+func Zstd(level int) (options []zstd.EOption, heapBytes int) {
 	speed := zstd.EncoderLevelFromZstd(cmp.Or(level, 3))
-	heapBytes := map[zstd.EncoderLevel]int{zstd.SpeedBetterCompression: 9 << 20, zstd.SpeedBestCompression: 40 << 20}[speed]
-	return codec{format.Zstd, cmp.Or(heapBytes, 5<<20), func() (compressor, error) {
-		z, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(speed), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(pageBytes), zstd.WithEncoderCRC(false))
+	heapBytes = map[zstd.EncoderLevel]int{zstd.SpeedBetterCompression: 9 << 20, zstd.SpeedBestCompression: 40 << 20}[speed]
+	return []zstd.EOption{zstd.WithEncoderLevel(speed), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(pageBytes)}, cmp.Or(heapBytes, 5<<20)
+}
+
+func zstdAt(level int) codec {
+	options, heapBytes := Zstd(level)
+	return codec{format.Zstd, heapBytes, func() (compressor, error) {
+		z, err := zstd.NewWriter(nil, append(options, zstd.WithEncoderCRC(false))...)
 		return func(dst, page []byte) ([]byte, error) {
 			if len(page) <= math.MaxUint8 {
 				return appendRawZstd(dst[:0], page), nil

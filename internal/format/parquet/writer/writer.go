@@ -83,7 +83,7 @@ func New(output io.Writer, columns []types.Column, options Options, reserve func
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{shrinkage: 0.5, nulls: make([]int64, len(columns))}
+	w := &Writer{shrinkage: 1, nulls: make([]int64, len(columns))}
 	w.encoder.codec, w.encoder.out.to = codec, output
 	if err := w.describe(columns, options); err != nil {
 		return nil, err

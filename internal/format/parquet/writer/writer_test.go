@@ -31,6 +31,9 @@ import (
 
 const ample = 512 << 20
 
+var flatTypes = slices.Concat(
+	slices.DeleteFunc(slices.Clone(frametest.Types), types.Type.IsNested), []types.Type{types.Time, types.Decimal(19, 0), types.Decimal(28, 4)})
+
 type rows = [][]types.Value
 
 // A sample is a file to write. Its pool holds the writer's minimum and extra bytes.
@@ -38,6 +41,7 @@ type sample struct {
 	types       []types.Type
 	rows        rows
 	compression string
+	options     Options
 	frameRows   int
 	extra       int64
 }
@@ -47,8 +51,9 @@ func (s sample) write(ctx context.Context, out io.Writer) (err error) {
 	for i, t := range s.types {
 		columns[i] = types.Column{Name: "c", Type: t}
 	}
+	s.options.Compression = s.compression
 	tally := memory.Tally()
-	if _, err := New(out, columns, Options{Compression: s.compression}, tally.Reserve); err != nil {
+	if _, err := New(out, columns, s.options, tally.Reserve); err != nil {
 		return err
 	}
 	pool, err := memory.NewPool(tally.Tallied().Total() + s.extra)
@@ -59,7 +64,7 @@ func (s sample) write(ctx context.Context, out io.Writer) (err error) {
 	if err != nil {
 		return err
 	}
-	w, _ := New(out, columns, Options{Compression: s.compression}, grant.Reserve)
+	w, _ := New(out, columns, s.options, grant.Reserve)
 	defer func() {
 		w.Close()
 		if pool.Reserved() > 0 {
@@ -102,13 +107,13 @@ func (s sample) roundTrip(t fataler) (footer format.FileMetaData) {
 	must(t, err)
 	defer table.Release()
 	for c, columnType := range s.types {
-		if got := table.Column(c).DataType().String(); got != arrowName(columnType) || table.Column(c).Len() != len(s.rows) {
+		if got := table.Column(c).DataType().String(); !columnType.IsNested() && got != arrowName(columnType) || table.Column(c).Len() != len(s.rows) {
 			t.Fatalf("%d rows of %s came back as %d of %s", len(s.rows), columnType, table.Column(c).Len(), got)
 		}
 		next := 0
 		for _, chunk := range table.Column(c).Data().Chunks() {
 			for i := range chunk.Len() {
-				if got := valueOf(chunk, i); got != s.rows[next][c] {
+				if got := valueOf(columnType, chunk, i); got != s.rows[next][c] {
 					t.Fatalf("row %d of %s is %.99v, want %.99v", next, columnType, got, s.rows[next][c])
 				}
 				next++
@@ -127,15 +132,17 @@ func arrowName(t types.Type) string {
 	return map[types.Type]string{
 		types.Bool: "bool", types.Int16: "int16", types.Int32: "int32", types.Int64: "int64", types.Float32: "float32",
 		types.Float64: "float64", types.Text: "utf8", types.Bytes: "binary", types.Date: "date32", types.Timestamp: "timestamp[us]",
-		types.TimestampTZ: "timestamp[us, tz=UTC]", types.Interval: "fixed_size_binary[12]",
+		types.TimestampTZ: "timestamp[us, tz=UTC]", types.Time: "time64[us]", types.Interval: "fixed_size_binary[12]",
 	}[t]
 }
 
-func valueOf(column arrow.Array, i int) types.Value {
+func valueOf(t types.Type, column arrow.Array, i int) types.Value {
 	if column.IsNull(i) {
 		return types.Null
 	}
 	switch c := column.(type) {
+	case array.ListLike, *array.Struct:
+		return types.TextValue(string(appendNested(nil, t, c, i)))
 	case *array.Boolean:
 		return types.BoolValue(c.Value(i))
 	case *array.Int16:
@@ -210,7 +217,7 @@ func checkStatistics(t fataler, columnType types.Type, values []types.Value, sta
 func TestRoundTrip(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := sample{
-			types:       frametest.Types,
+			types:       flatTypes,
 			rows:        make(rows, rapid.SampledFrom([]int{0, 1, 2, 9, 70, 1000, 12_000}).Draw(t, "rows")),
 			compression: rapid.SampledFrom([]string{"", "snappy", "zstd", "gzip", "lz4", "uncompressed"}).Draw(t, "compression"),
 			frameRows:   rapid.SampledFrom([]int{13, 100, frame.MaxRows}).Draw(t, "frame"),
