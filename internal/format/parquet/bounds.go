@@ -5,36 +5,65 @@ import (
 
 	"github.com/weirdb/weir/frame"
 	"github.com/weirdb/weir/internal/kernel"
+	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/types"
 )
 
-// Bounds is what a file's statistics prove about a column in one row group.
-type Bounds struct {
-	// Min and Max enclose every value but NaN, which a float column may always hold. They need not
-	// occur themselves. Both are NULL where they are unknown.
-	Min, Max types.Value
-	// Nulls and Values are false if there is certainly no NULL, or nothing but NULLs.
-	Nulls, Values bool
-}
+// maxBoundBytes is how much of a minimum or maximum is kept.
+const maxBoundBytes = 48
 
-// Bounds returns the bounds of a column in a row group.
-func (f *File) Bounds(group, column int) Bounds { return f.chunkBounds(group, f.wanted[column]) }
-
-func (f *footer) chunkBounds(group, column int) Bounds {
-	c, k := &f.columns[column], f.chunk(group, column)
-	b := Bounds{Min: types.Null, Max: types.Null, Nulls: c.optional && k.nulls != 0, Values: !c.optional || k.nulls != f.rows[group]}
-	if c.conversion == allNull {
-		b.Nulls, b.Values = true, false
-	}
-	if !k.bounded || c.unordered || !b.Values {
+// chunkBounds returns what the footer proves about a column that is not nested.
+func (f *footer) chunkBounds(group int, c *column) protocol.Bounds {
+	b := protocol.Unbounded
+	if c.isAbsent() {
+		b.Values = false
 		return b
 	}
-	both := f.bounds[k.boundsAt:]
-	low, high := c.decodeBound(both[:k.minLen]), c.decodeBound(both[k.minLen:][:k.maxLen])
-	if !low.Null && !high.Null && types.Compare(c.typ, low, high) <= 0 {
-		b.Min, b.Max = low, high
+	k := f.chunk(group, c.leaf)
+	b.Nulls, b.Values = c.optional() && k.nulls != 0, !c.optional() || k.nulls != f.rows[group]
+	if k.bounded && b.Values {
+		both := f.bounds[k.boundsAt:]
+		b.Min, b.Max = c.decodeBounds(both[:k.minLen], both[k.minLen:][:k.maxLen])
 	}
 	return b
+}
+
+// A bound is the first bytes of a minimum or maximum.
+type bound struct {
+	bytes   [maxBoundBytes]byte
+	kept    int
+	cut, ok bool
+}
+
+func (b *bound) read(t *thrift, f field) {
+	prefix, length := t.binary(f, maxBoundBytes)
+	b.kept, b.cut, b.ok = copy(b.bytes[:], prefix), length > maxBoundBytes, true
+}
+
+// roundUp turns a cut string into one above the whole string, and reports whether there is one.
+func (b *bound) roundUp() bool {
+	for b.kept > 0 && b.bytes[b.kept-1] == 0xff {
+		b.kept--
+	}
+	if b.kept > 0 {
+		b.bytes[b.kept-1]++
+	}
+	return b.kept > 0
+}
+
+// trim makes bounds that were cut short sound again, and reports whether it could.
+func (c *column) trim(low, high *bound) bool {
+	return low.ok && high.ok && (c.conversion == toView || !low.cut && !high.cut) && (!high.cut || high.roundUp())
+}
+
+// decodeBounds returns both bounds, or NULLs if they cannot be trusted.
+func (c *column) decodeBounds(rawLow, rawHigh []byte) (low, high types.Value) {
+	if !c.unordered {
+		if low, high = c.decodeBound(rawLow), c.decodeBound(rawHigh); !low.Null && !high.Null && types.Compare(c.typ, low, high) <= 0 {
+			return low, high
+		}
+	}
+	return types.Null, types.Null
 }
 
 // decodeBound converts a bound as the column's values are, or returns NULL.

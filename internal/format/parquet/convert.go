@@ -26,8 +26,10 @@ const (
 	fromUint32
 	fromUint64
 	fromBigEndian
+	fromLongDecimal
 	fromFloat16
 	fromMillis
+	fromShortMillis
 	fromNanos
 	fromInt96
 	fromInterval
@@ -52,8 +54,8 @@ func (r *run) value(i int32) []byte {
 	return r.data[r.extents[i].start:][:r.extents[i].length]
 }
 
-// convert writes the picked values of src to dst, in the layout of the column's type.
-func (c *column) convert(dst []byte, src *run, picks []int32) error {
+// convertToStored writes the picked values of src to dst, in the layout of the column's stored type.
+func (c *column) convertToStored(dst []byte, src *run, picks []int32) error {
 	switch c.conversion {
 	case asIs:
 		kernel.GatherBytes(dst, src.data, src.stride, picks)
@@ -66,17 +68,21 @@ func (c *column) convert(dst []byte, src *run, picks []int32) error {
 	case fromUint32:
 		resize[int64, uint32](dst, src.data, picks)
 	case fromInt64:
-		widen(kernel.As[types.Int128](dst), kernel.As[int64](src.data), picks, -1)
+		extend(kernel.As[types.Int128](dst), kernel.As[int64](src.data), picks, -1)
 	case fromUint64:
-		widen(kernel.As[types.Int128](dst), kernel.As[int64](src.data), picks, 0)
+		extend(kernel.As[types.Int128](dst), kernel.As[int64](src.data), picks, 0)
 	case toView, fromUUID:
 		makeViews(kernel.As[frame.View](dst), src, picks)
 	case fromBigEndian:
-		return convertDecimals(dst, c.typ, src, picks)
+		return convertDecimals(dst, c.stored, src, picks)
 	case fromFloat16:
 		convertHalves(kernel.As[float32](dst), kernel.As[uint16](src.data), picks)
 	case fromMillis:
 		return convertMillis(kernel.As[int64](dst), kernel.As[int64](src.data), picks)
+	case fromShortMillis:
+		convertShortMillis(kernel.As[int64](dst), kernel.As[int32](src.data), picks)
+	case fromLongDecimal:
+		return convertLongDecimals(kernel.As[float64](dst), int(c.scale), src, picks)
 	case fromNanos:
 		convertNanos(kernel.As[int64](dst), kernel.As[int64](src.data), picks)
 	case fromInt96:
@@ -94,8 +100,8 @@ func resize[To, From uint8 | int16 | int32 | uint32 | int64](dst, src []byte, pi
 	}
 }
 
-// widen extends the sign where signMask is all ones.
-func widen(dst []types.Int128, src []int64, picks []int32, signMask int64) {
+// extend keeps the sign where signMask is all ones.
+func extend(dst []types.Int128, src []int64, picks []int32, signMask int64) {
 	for i, pick := range picks {
 		dst[i] = types.Int128{Lo: uint64(src[pick]), Hi: src[pick] >> 63 & signMask}
 	}
@@ -137,45 +143,6 @@ func paddedView(start unsafe.Pointer, length uint32) frame.View {
 	return frame.View{Head: uint64(length) | uint64(*(*uint32)(start))<<32&mask.Head, Tail: tail}
 }
 
-func convertDecimals(dst []byte, t types.Type, src *run, picks []int32) error {
-	short, wide := kernel.As[int64](dst), kernel.As[types.Int128](dst)
-	limit := types.Pow10(int(t.Precision))
-	floor := limit.Neg()
-	for i, pick := range picks {
-		v, ok := bigEndian(src.value(pick))
-		switch {
-		case !ok || !v.Less(limit) || !floor.Less(v):
-			return errTooManyDigits(t)
-		case t.Precision <= types.MaxShortPrecision:
-			short[i] = int64(v.Lo)
-		default:
-			wide[i] = v
-		}
-	}
-	return nil
-}
-
-// bigEndian reads a two's complement integer, and reports whether it fits.
-func bigEndian(b []byte) (v types.Int128, ok bool) {
-	for len(b) > 16 {
-		if b[0] != byte(int8(b[1])>>7) {
-			return v, false
-		}
-		b = b[1:]
-	}
-	switch n := len(b); {
-	case n > 8:
-		return types.Int128{Hi: int64(binary.BigEndian.Uint64(b)) >> (8 * (16 - n)), Lo: binary.BigEndian.Uint64(b[n-8:])}, true
-	case n > 0:
-		low := int64(int8(b[0]))
-		for _, next := range b[1:] {
-			low = low<<8 | int64(next)
-		}
-		v = types.Int128From(low)
-	}
-	return v, true
-}
-
 func convertHalves(dst []float32, src []uint16, picks []int32) {
 	for i, pick := range picks {
 		half := uint32(src[pick])
@@ -197,6 +164,12 @@ func convertMillis(dst, src []int64, picks []int32) error {
 		dst[i] = millis * 1000
 	}
 	return nil
+}
+
+func convertShortMillis(dst []int64, src []int32, picks []int32) {
+	for i, pick := range picks {
+		dst[i] = int64(src[pick]) * 1000
+	}
 }
 
 func floorMicros(nanos int64) int64 { return nanos/1000 + nanos%1000>>63 }

@@ -63,7 +63,7 @@ func TestEveryTruncationIsRefused(t *testing.T) {
 		}
 	}
 	footers, fs := footersOver(pool, data)
-	table, err := footers.Describe(t.Context(), "")
+	table, err := footers.describe(false)
 	must(t, err)
 	fs.files[testPath] = data[:10]
 	f, err := footers.Open(t.Context(), table.Files[0], nil)
@@ -93,7 +93,7 @@ func FuzzRead(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		// A few bytes can rightly stand for billions of rows.
 		footers, _ := footersOver(pool, data)
-		if table, err := footers.Describe(t.Context(), ""); err != nil || table.Rows < 100_000 {
+		if table, err := footers.describe(false); err != nil || table.Rows < 100_000 {
 			_ = survive(t, pool, data)
 		}
 	})

@@ -1,7 +1,7 @@
 package parquet
 
 import (
-	"math/bits"
+	"unsafe"
 
 	"github.com/weirdb/weir/frame"
 	"github.com/weirdb/weir/internal/kernel"
@@ -12,10 +12,16 @@ import (
 type cursor struct {
 	reader *Reader
 	column *column
-	codec  codec
+	chunk  *chunk
 	walk   pageWalk
+	// entries is the number of the chunk's values, NULLs included. It is that of its rows unless the column repeats.
+	entries int64
+	// locations is started, from locationsAt, when pages are first passed over. leapt says that some were.
+	locations   offsetIndex
+	locationsAt int64
+	leapt       bool
 
-	// The current page holds the rows from pageStart up to pageEnd.
+	// The current page holds the entries from pageStart up to pageEnd.
 	header             header
 	pageStart, pageEnd int64
 	// opened says that the page has been read, and that the decoders are at row.
@@ -25,12 +31,12 @@ type cursor struct {
 	region arena
 	page   buffer
 
-	dictionary dictionary
-	levels     hybrid
-	values     valueDecoder
-	codes      codeDecoder
-	batch      batch
-	excerpt    excerpt
+	dictionary          dictionary
+	levels, repetitions hybrid
+	values              valueDecoder
+	codes               codeDecoder
+	batch               batch
+	excerpt             excerpt
 }
 
 // A batch is the rows that were last decoded.
@@ -43,26 +49,33 @@ type batch struct {
 	values run
 }
 
-func (c *cursor) init(r *Reader, b *frame.Bundle) {
+// init takes the buffers for batches of up to capacity entries.
+func (c *cursor) init(r *Reader, b *frame.Bundle, capacity int) {
+	b.Charge(int64(unsafe.Sizeof(cursor{}) + unsafe.Sizeof(column{})))
 	c.reader = r
-	c.values.scratch = kernel.Bytes(frame.Scratch[extent](b, b.Rows()))
+	c.values.scratch = kernel.Bytes(frame.Scratch[extent](b, capacity))
 	c.codes.unpacked = kernel.As[int32](c.values.scratch)
-	c.batch.valid = frame.Scratch[uint64](b, (b.Rows()+63)/64)
+	c.batch.valid = frame.Scratch[uint64](b, (capacity+63)/64)
+	c.locations.window = frame.Scratch[byte](b, locationWindow)[:0:locationWindow]
 	for _, buffer := range c.buffers() {
 		buffer.memory = &r.workspace
 	}
 }
 
+func (c *cursor) capacity() int { return len(c.values.scratch) / int(unsafe.Sizeof(extent{})) }
+
 func (c *cursor) buffers() [6]*buffer {
 	return [...]*buffer{&c.page, &c.dictionary.page, &c.dictionary.converted, &c.values.built, &c.values.text, &c.excerpt.buffer}
 }
 
-func (c *cursor) start(f *File, group, position int) {
-	k := f.chunk(group, position)
-	c.column, c.codec, c.walk = &f.columns[position], k.codec, *f.pages(k, c.reader.headers)
-	c.pageEnd, c.dictionary.header, c.dictionary.values = 0, header{}, nil
-	if c.column.conversion == allNull {
+func (c *cursor) start(f *File, group int, column *column) {
+	c.column, c.row, c.pageEnd, c.leapt = column, 0, 0, false
+	c.dictionary.header, c.dictionary.values, c.locations.chunk = header{}, nil, nil
+	if column.isAbsent() {
 		c.pageEnd = f.rows[group]
+	} else {
+		c.chunk, c.locationsAt = f.chunk(group, column.leaf), f.indexPlace(group, column.leaf).locations
+		c.walk, c.entries = *f.pages(c.chunk, c.reader.headers), c.chunk.values
 	}
 	for _, buffer := range c.buffers() {
 		buffer.assign(nil)
@@ -78,27 +91,76 @@ func (c *cursor) assign(region arena, n need, excerpts []byte) {
 	c.excerpt.reset(excerpts)
 }
 
-// nextPage moves to the next data page that has rows, without reading it.
+// nextHeader reads a page's header, and takes note of a dictionary.
+func (c *cursor) nextHeader() (header, error) {
+	h, err := c.walk.next()
+	if err == nil && h.kind == dictionaryPage {
+		if c.pageEnd > 0 || c.leapt || c.dictionary.header.kind == dictionaryPage {
+			return h, corrupt("a dictionary page is not the first of its chunk")
+		}
+		c.dictionary.place(c.column, h, &c.region)
+		c.page.assign(c.region)
+	}
+	return h, err
+}
+
+// nextPage moves to the next data page that has entries, without reading it.
 func (c *cursor) nextPage() error {
 	for {
-		h, err := c.walk.next()
-		switch {
-		case err != nil:
+		h, err := c.nextHeader()
+		if err != nil {
 			return err
-		case h.kind == dictionaryPage:
-			if c.pageEnd > 0 || c.dictionary.header.kind == dictionaryPage {
-				return corrupt("a dictionary page is not the first of its chunk")
-			}
-			c.dictionary.place(c.column, h, &c.region)
-			c.page.assign(c.region)
-		case h.isData() && h.values > 0:
-			c.header, c.pageStart, c.pageEnd, c.opened = h, c.pageEnd, c.pageEnd+int64(h.values), false
-			if c.pageEnd > c.reader.rows {
-				return corrupt("the pages have more values than their row group has rows")
+		}
+		if h.isData() && h.values > 0 {
+			c.header, c.row, c.pageStart, c.pageEnd, c.opened = h, c.pageEnd, c.pageEnd, c.pageEnd+int64(h.values), false
+			if c.pageEnd > c.entries {
+				return corrupt("the pages have more values than their row group")
 			}
 			return nil
 		}
 	}
+}
+
+// isAtEnd reports whether the current page is the last. A leap loses count of a repeated column's entries.
+func (c *cursor) isAtEnd() bool {
+	return c.pageEnd == c.entries || c.leapt && c.walk.offset >= c.chunk.start+c.chunk.compressed
+}
+
+// moveTo makes a later page, which holds the given row, the current one. The column does not repeat.
+func (c *cursor) moveTo(row int64) (err error) {
+	if row > c.pageEnd {
+		_, err = c.leap(row)
+	}
+	for err == nil && row >= c.pageEnd {
+		err = c.nextPage()
+	}
+	return err
+}
+
+// leap uses the offset index to make the page that holds a row the next one, and returns that page's first row.
+// It returns 0 if the page is the current one or the chunk's first, or if there is no index.
+func (c *cursor) leap(row int64) (int64, error) {
+	x := &c.locations
+	if c.locationsAt == 0 {
+		return 0, nil
+	}
+	if x.chunk == nil && !x.start(c.reader.file, c.chunk, c.locationsAt, c.reader.rows) || !x.seek(row) {
+		c.locationsAt = 0
+		return 0, unlessCorrupt(x.err)
+	}
+	if x.current.row == 0 || x.current.offset < c.walk.offset {
+		return 0, nil
+	}
+	if c.walk.offset == c.chunk.start {
+		if _, err := c.nextHeader(); err != nil {
+			return 0, err
+		}
+	}
+	if c.column.repeats == 0 {
+		c.pageEnd = x.current.row
+	}
+	c.walk.offset, c.row, c.leapt = x.current.offset, c.pageEnd, true
+	return x.current.row, nil
 }
 
 func (c *cursor) hasCodes() bool {
@@ -107,12 +169,12 @@ func (c *cursor) hasCodes() bool {
 
 // openPage reads the current page and sets the decoders to its first row.
 func (c *cursor) openPage() error {
-	page, err := c.reader.readPage(&c.header, c.codec, c.column.stride > 0 && c.header.encoding == encPlain, &c.page)
+	page, err := c.reader.readPage(&c.header, c.chunk.codec, c.column.stride > 0 && c.header.encoding == encPlain, &c.page)
 	if err == nil {
 		page, err = c.openLevels(page)
 	}
 	switch {
-	case err != nil:
+	case err != nil || c.column.levelsOnly:
 	case c.hasCodes():
 		err = c.codes.open(page, c.dictionary.header.values)
 	case len(page) == 0:
@@ -124,28 +186,18 @@ func (c *cursor) openPage() error {
 	return err
 }
 
-// openLevels takes the definition levels off the front of a page.
+// openLevels takes the repetition and definition levels off the front of a page.
 func (c *cursor) openLevels(page []byte) (rest []byte, err error) {
-	var levels []byte
-	switch h := &c.header; {
-	case h.kind == dataPageV2:
-		levels, rest = page[h.repetitionBytes:][:h.levelBytes], page[h.repetitionBytes+h.levelBytes:]
-	case !c.column.optional:
-		rest = page
-	case h.levelEncoding == encRLE:
-		levels, rest, err = cutPrefixed(page)
-	case h.levelEncoding == encBitPacked && (h.values+7)/8 <= len(page):
-		levels, rest = page[:(h.values+7)/8], page[(h.values+7)/8:]
-		for i, b := range levels {
-			levels[i] = bits.Reverse8(b)
-		}
-		c.levels = packedBits(levels)
-		return rest, nil
-	default:
-		err = corrupt("a page has invalid definition levels")
+	h := &c.header
+	if h.kind == dataPageV2 {
+		c.repetitions = levelsIn(page[:h.repetitionBytes], c.column.repeats)
+		c.levels = levelsIn(page[h.repetitionBytes:][:h.levelBytes], c.column.defined)
+		return page[h.repetitionBytes+h.levelBytes:], nil
 	}
-	c.levels = hybrid{data: levels, width: 1, limit: 2}
-	return rest, err
+	if c.repetitions, page, err = cutLevels(page, h.repetitionEncoding, c.column.repeats, h.values); err == nil {
+		c.levels, page, err = cutLevels(page, h.levelEncoding, c.column.defined, h.values)
+	}
+	return page, err
 }
 
 // seek makes the batch n rows of the current page, which are the batch already or come after it.
@@ -171,7 +223,7 @@ func (c *cursor) advance(n int) (err error) {
 	b := &c.batch
 	b.start, b.rows, b.held = c.row, n, n
 	c.row += int64(n)
-	if c.column.optional {
+	if c.column.optional() {
 		b.held, err = c.levels.readBits(b.valid, n)
 	}
 	switch {

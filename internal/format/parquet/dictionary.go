@@ -12,6 +12,8 @@ type dictionary struct {
 	header          header
 	page, converted buffer
 	values          *frame.Dictionary
+	// longest is the size of the longest string, in a nested column.
+	longest int
 }
 
 // place notes the page and takes its room from the column's region.
@@ -33,14 +35,14 @@ func (c *cursor) loadDictionary() (*frame.Dictionary, error) {
 	case d.header.encoding != encPlain && d.header.encoding != encPlainDictionary:
 		return nil, unsupported("a dictionary in encoding %d", d.header.encoding)
 	}
-	data, err := c.reader.readPage(&d.header, c.codec, c.column.stride > 0, &d.page)
+	data, err := c.reader.readPage(&d.header, c.chunk.codec, c.column.stride > 0, &d.page)
 	if err != nil {
 		return nil, err
 	}
 	if c.column.physical != physBoolean && n*c.column.leastBytes() > len(data) {
 		return nil, errValuesEnd()
 	}
-	if c.column.conversion != asIs {
+	if !c.column.isAsIs() {
 		if data, err = c.convertDictionary(data, n); err != nil {
 			return nil, err
 		}
@@ -49,6 +51,11 @@ func (c *cursor) loadDictionary() (*frame.Dictionary, error) {
 		return nil, err
 	}
 	d.values = frame.NewDictionary(c.column.typ, data, n)
+	if d.longest = 0; c.column.nested && c.column.conversion == toView {
+		for _, view := range frame.Values[frame.View](d.values.Values) {
+			d.longest = max(d.longest, view.Len())
+		}
+	}
 	return d.values, nil
 }
 
@@ -59,9 +66,9 @@ func (c *cursor) convertDictionary(page []byte, n int) ([]byte, error) {
 	if err == nil {
 		err = c.values.open(c.column, encPlain, page)
 	}
-	for done := 0; done < n && err == nil; done += c.reader.maxRows {
+	for done := 0; done < n && err == nil; done += c.capacity() {
 		var values run
-		step := min(n-done, c.reader.maxRows)
+		step := min(n-done, c.capacity())
 		if values, err = c.values.takePhysical(step); err != nil {
 			break
 		}

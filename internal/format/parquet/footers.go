@@ -1,7 +1,8 @@
-// Package parquet reads flat columns of Parquet files as lazy frames, within a known amount of memory.
+// Package parquet reads Parquet files as lazy frames, within a known amount of memory.
 //
-// Footers caches metadata. Its Describe serves the planner, and its BufferBytes says what a thread will
-// need. Each thread then opens a File, looks at a row group's Bounds, and gives the group to its Reader.
+// A file's footer is parsed once, and cached. Opening a File binds a scan's columns to the leaves of its schema.
+// A Reader then takes row groups: its pruner passes over what statistics rule out, a cursor follows the pages of
+// each leaf, and an assembly puts the leaves of each nested column together.
 //
 // Nothing in a file is trusted. Every error names the file, and whatever reaches a frame is safe
 // for loops without bounds checks.

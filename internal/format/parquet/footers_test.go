@@ -43,10 +43,10 @@ func TestDescribeMatchesColumnsByName(t *testing.T) {
 		"1": fileOf(t, jsonColumn{"l", list, `[[1],[]]`}, jsonColumn{"n", bigint, `[5,null]`}, jsonColumn{"s", arrow.Null, `[null,null]`}),
 		"2": fileOf(t, jsonColumn{"s", varchar, `["abc","xyz"]`}, jsonColumn{"n", bigint, `[-2,3]`}, jsonColumn{"l", list, `[[],[]]`}),
 	}}
-	table, err := newFooters(fs, newPool(t, 16<<20)).Describe(t.Context(), "*")
+	table, err := newFooters(fs, newPool(t, 16<<20)).describe(false)
 	must(t, err)
 	for i, want := range []catalog.Column{
-		{Name: "l", Type: types.Bytes, Unreadable: "list", Min: types.Null, Max: types.Null},
+		{Name: "l", Type: types.List(types.Int64), Min: types.Null, Max: types.Null, Distinct: 4},
 		{Name: "n", Type: types.Int64, Min: number(-2), Max: number(5), Nulls: 1, Distinct: 3},
 		{Name: "s", Type: types.Text, Min: text("abc"), Max: text("xyz"), Nulls: 2, Distinct: 2},
 	} {
@@ -64,7 +64,7 @@ func TestDescribeSaysHowSchemasDiffer(t *testing.T) {
 		`column "n" is bigint in one, but text in two`: {{n}, {{"n", varchar, `["a"]`}}},
 	} {
 		fs := &memoryFS{files: map[string][]byte{"one": fileOf(t, files[0]...), "two": fileOf(t, files[1]...)}}
-		if _, err := newFooters(fs, newPool(t, 16<<20)).Describe(t.Context(), "*"); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := newFooters(fs, newPool(t, 16<<20)).describe(false); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
@@ -75,7 +75,7 @@ func TestDistinctIsEstimatedForTheWholeTable(t *testing.T) {
 		column := randomArray(rand.New(rand.NewPCG(1, 1)), bigint, shape{40_000, distinct, 1, 0})
 		footers, _ := footersOver(newPool(t, 16<<20),
 			writeArrays(t, []arrow.Field{{Name: "n", Type: bigint}}, []arrow.Array{column}, arrowparquet.WithMaxRowGroupLength(2000)))
-		table, err := footers.Describe(t.Context(), "")
+		table, err := footers.describe(false)
 		must(t, err)
 		if got := int(table.Columns[0].Distinct); got < distinct*3/4 || got > distinct*4/3 {
 			t.Errorf("%d distinct values were estimated as %d", distinct, got)
@@ -86,7 +86,7 @@ func TestDistinctIsEstimatedForTheWholeTable(t *testing.T) {
 func TestLongStringsKeepSoundBounds(t *testing.T) {
 	long := strings.Repeat("m", 2*maxBoundBytes)
 	footers, _ := footersOver(newPool(t, 16<<20), fileOf(t, jsonColumn{"s", varchar, fmt.Sprintf(`["%sa","%[1]sz"]`, long)}))
-	table, err := footers.Describe(t.Context(), "")
+	table, err := footers.describe(false)
 	must(t, err)
 	if c := table.Columns[0]; c.Min.Null || c.Min.Text > long+"a" || c.Max.Text < long+"z" {
 		t.Errorf("the bounds are %+v and %+v", c.Min, c.Max)
@@ -139,7 +139,7 @@ func BenchmarkDescribe8000Chunks(b *testing.B) {
 	data, pool := manyChunks(b, 160), newPool(b, 16<<20)
 	for b.Loop() {
 		footers, _ := footersOver(pool, data)
-		_, err := footers.Describe(b.Context(), "")
+		_, err := footers.describe(false)
 		must(b, err)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -18,9 +19,13 @@ import (
 
 	"github.com/weirdb/weir/frame"
 	"github.com/weirdb/weir/internal/cache"
+	"github.com/weirdb/weir/internal/catalog"
+	"github.com/weirdb/weir/internal/format"
+	"github.com/weirdb/weir/internal/nested"
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/storage"
 	"github.com/weirdb/weir/internal/types"
+	"github.com/weirdb/weir/internal/work"
 	"github.com/weirdb/weir/memory"
 )
 
@@ -36,8 +41,8 @@ type tester interface {
 // memoryFS holds files that every pattern matches, and counts the bytes read from them.
 type memoryFS struct {
 	storage.FS
-	files    map[string][]byte
-	read, id atomic.Int64
+	files           map[string][]byte
+	read, reads, id atomic.Int64
 }
 
 var (
@@ -71,6 +76,7 @@ type memoryFile struct {
 }
 
 func (f memoryFile) ReadAt(into []byte, offset int64) (int, error) {
+	f.fs.reads.Add(1)
 	f.fs.read.Add(int64(len(into)))
 	return bytes.NewReader(f.fs.files[f.path]).ReadAt(into, offset)
 }
@@ -109,66 +115,95 @@ func footersOver(pool *memory.Pool, data []byte) (*Footers, *memoryFS) {
 	return newFooters(fs, pool), fs
 }
 
-// A reading is a scan of every readable column of the first file.
+// A reading is a scan of all files. Unless its columns are set, it has every one that is readable.
 type reading struct {
-	scan protocol.Scan
+	scan    protocol.Scan
+	options []format.Option
+	wanted  func(format.Statistics) bool
 	// peak is the most that the Reader's reservation held.
 	peak int64
 }
 
-type visitor func(f *frame.Frame, b []Bounds, start int) error
+type visitor func(f *frame.Frame, b []protocol.Bounds, start int) error
+
+func (c *Footers) describe(union bool, options ...format.Option) (*catalog.Table, error) {
+	files, _ := c.fs.Glob(context.Background(), "")
+	return New(c).Describe(context.Background(), protocol.Source{Files: files, UnionByName: union}, options)
+}
 
 func (r *reading) run(footers *Footers, visit visitor) error {
-	ctx := context.Background()
-	table, err := footers.Describe(ctx, "")
-	if err != nil {
+	if r.scan.Columns == nil {
+		table, err := footers.describe(r.scan.UnionByName, r.options...)
+		if err != nil {
+			return err
+		}
+		for _, c := range table.Columns {
+			if c.Unreadable == "" {
+				r.scan.Columns = append(r.scan.Columns, types.Column{Name: c.Name, Type: c.Type})
+			}
+		}
+	}
+	r.scan.KeyFilters = make([]protocol.KeyFilter, 1) // a scan without filters consults no page index
+	var files []int
+	r.scan.Files, _ = footers.fs.Glob(context.Background(), "")
+	for i := range r.scan.Files {
+		files = append(files, i)
+	}
+	if err := New(footers).Survey(context.Background(), &r.scan, files); err != nil || len(r.scan.Columns) == 0 {
 		return err
 	}
 	var kinds []types.Type
-	r.scan = protocol.Scan{Source: table.Source}
-	for _, c := range table.Columns {
-		if c.Unreadable == "" {
-			r.scan.Columns, kinds = append(r.scan.Columns, types.Column{Name: c.Name, Type: c.Type}), append(kinds, c.Type)
-		}
+	for _, c := range r.scan.Columns {
+		kinds = append(kinds, c.Type)
 	}
-	if err = footers.Survey(ctx, &r.scan); err != nil || len(kinds) == 0 {
-		return err
-	}
-	f, err := footers.Open(ctx, table.Files[0], r.scan.Columns)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
 	var meter memory.Meter
 	reservation := footers.pool.Reserve(memory.Spec{Name: "test", Meter: &meter})
 	defer reservation.Close()
 	defer func() { r.peak = meter.Peak() }()
-	return visitGroups(f, NewReader(frame.NewBundle(nil, frame.RowsFor(kinds)), kinds, reservation, r.scan.BufferBytes), visit)
+	reader := New(footers).NewReader(frame.NewBundle(nil, frame.RowsFor(kinds)), &r.scan, reservation)
+	defer reader.Close()
+	return r.visitSplits(reader, visit)
 }
 
-func visitGroups(f *File, reader *Reader, visit visitor) (err error) {
-	for group, start := 0, 0; group < f.Groups() && err == nil; group++ {
-		var bounds []Bounds
-		for column := range f.wanted {
-			bounds = append(bounds, f.Bounds(group, column))
+// visitSplits gives visit each frame, with the tightest bounds that the reader has claimed for it.
+func (r *reading) visitSplits(reader format.Reader, visit visitor) error {
+	turn, bounds := work.NewTurn(context.Background(), time.Hour), make([]protocol.Bounds, len(r.scan.Columns))
+	wanted := func(stats format.Statistics) bool {
+		if r.wanted != nil {
+			return r.wanted(stats)
 		}
-		for err = reader.Start(context.Background(), f, group); err == nil; {
-			var batch *frame.Frame
-			if batch, err = reader.Next(); batch == nil {
+		for i := range bounds {
+			bounds[i] = stats.Bounds(i)
+		}
+		return true
+	}
+	for _, split := range r.scan.Splits {
+		if err := reader.Start(context.Background(), split, wanted); err != nil {
+			return err
+		}
+		for {
+			step, err := reader.Next(turn)
+			if err == nil && step.Outcome == work.Result {
+				err = visit(step.Value, bounds, int(reader.Position()))
+			} else if err == nil {
 				break
 			}
-			err = visit(batch, bounds, start)
-			start += batch.Len
+			if err != nil {
+				return err
+			}
 		}
 	}
-	return err
+	return nil
 }
 
 // readAll returns the values of every readable column by name.
 func readAll(footers *Footers) (map[string][]types.Value, error) {
-	var r reading
+	return new(reading).all(footers)
+}
+
+func (r *reading) all(footers *Footers) (map[string][]types.Value, error) {
 	columns := map[string][]types.Value{}
-	err := r.run(footers, func(f *frame.Frame, _ []Bounds, _ int) error {
+	err := r.run(footers, func(f *frame.Frame, _ []protocol.Bounds, _ int) error {
 		if err := f.Load(); err != nil {
 			return err
 		}
@@ -188,7 +223,7 @@ func same(t types.Type, a, b types.Value) bool {
 	return a == b || t.IsFloat() && math.IsNaN(a.Float()) && math.IsNaN(b.Float())
 }
 
-func encloses(b Bounds, t types.Type, v types.Value) bool {
+func encloses(b protocol.Bounds, t types.Type, v types.Value) bool {
 	if v.Null {
 		return b.Nulls
 	}
@@ -214,7 +249,7 @@ func checkLazily(t tester, footers *Footers, want map[string][]types.Value, seed
 	t.Helper()
 	var r reading
 	random, rows, spare := rand.New(rand.NewPCG(seed, 0)), 0, map[[2]int]*frame.Vector{}
-	must(t, r.run(footers, func(f *frame.Frame, bounds []Bounds, start int) error {
+	must(t, r.run(footers, func(f *frame.Frame, bounds []protocol.Bounds, start int) error {
 		var checks []func()
 		rows += f.Len
 		for i, lazy := range f.Columns {
@@ -246,7 +281,7 @@ func checkLazily(t tester, footers *Footers, want map[string][]types.Value, seed
 	return r
 }
 
-func checkRows(t tester, name string, v *frame.Vector, picked []int32, want []types.Value, b Bounds) {
+func checkRows(t tester, name string, v *frame.Vector, picked []int32, want []types.Value, b protocol.Bounds) {
 	for i, row := range picked {
 		got := v.Value(i)
 		if !same(v.Type, got, want[row]) || !encloses(b, v.Type, got) {
@@ -281,6 +316,37 @@ func valuesOf(a arrow.Array) []types.Value {
 		}
 	}
 	return values
+}
+
+// appendItem encodes a value as part of a nested one.
+func appendItem(dst []byte, a arrow.Array, i int) []byte {
+	if a.DataType().ID() == arrow.NULL || a.IsNull(i) {
+		return nested.AppendNull(dst)
+	}
+	switch a := a.(type) {
+	case *array.Struct:
+		dst = nested.AppendOpen(dst)
+		for field := range a.NumField() {
+			dst = appendItem(dst, a.Field(field), i)
+		}
+	case *array.Map:
+		dst = nested.AppendOpen(dst)
+		for at, end := a.ValueOffsets(i); at < end; at++ {
+			dst = appendItem(appendItem(dst, a.Keys(), int(at)), a.Items(), int(at))
+		}
+	case array.ListLike:
+		dst = nested.AppendOpen(dst)
+		for at, end := a.ValueOffsets(i); at < end; at++ {
+			dst = appendItem(dst, a.ListValues(), int(at))
+		}
+	default:
+		t := types.Text
+		if k := slices.IndexFunc(kinds, func(k kind) bool { return arrow.TypeEqual(k.arrow, a.DataType()) }); k >= 0 {
+			t = kinds[k].weir
+		}
+		return nested.AppendValue(dst, t, valueOf(a, i))
+	}
+	return nested.AppendEnd(dst)
 }
 
 func valueOf(a arrow.Array, i int) types.Value {
@@ -318,6 +384,12 @@ func valueOf(a arrow.Array, i int) types.Value {
 		return types.FloatValue(a.Value(i))
 	case *array.Decimal128:
 		return types.WideValue(types.Int128{Lo: a.Value(i).LowBits(), Hi: a.Value(i).HighBits()})
+	case *array.Time32:
+		return types.IntValue(int64(a.Value(i)) * 1000)
+	case *array.Time64:
+		return types.IntValue(int64(a.Value(i)) * int64(a.DataType().(*arrow.Time64Type).Unit.Multiplier()) / 1000)
+	case *array.Struct, array.ListLike:
+		return types.TextValue(string(appendItem(nil, a, i)))
 	case *array.Dictionary:
 		return valueOf(a.Dictionary(), a.GetValueIndex(i))
 	case interface{ Value(int) []byte }:

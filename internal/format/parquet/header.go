@@ -36,8 +36,8 @@ type header struct {
 	body                     int64
 	compressed, uncompressed int
 	// values counts NULLs too.
-	values                  int
-	encoding, levelEncoding encoding
+	values                                      int
+	encoding, levelEncoding, repetitionEncoding encoding
 	// In a v2 page the levels come first and are never compressed; raw says that the values are not either.
 	repetitionBytes, levelBytes int
 	raw                         bool
@@ -119,6 +119,8 @@ func (h *header) readV1(t *thrift) {
 			h.encoding = encoding(t.natural(f))
 		case f.id == 3 && f.wire == wireInt32:
 			h.levelEncoding = encoding(t.natural(f))
+		case f.id == 4 && f.wire == wireInt32:
+			h.repetitionEncoding = encoding(t.natural(f))
 		default:
 			t.skip(f)
 		}

@@ -29,12 +29,19 @@ type need struct {
 	pages int64
 	// built and text are for the buffers of a valueDecoder.
 	built, text int64
+	// pinned is set for a leaf of a nested column, which cannot be read by excerpts.
+	pinned bool
 }
 
 func (n need) total() int64 { return n.pages + n.built + n.text }
 
 // kept returns the least that the column has to itself when others are read by excerpts.
-func (n need) kept() int64 { return min(n.total(), max(minExcerptBytes, n.total()/excerptShare&^63)) }
+func (n need) kept() int64 {
+	if n.pinned {
+		return n.total()
+	}
+	return min(n.total(), max(minExcerptBytes, n.total()/excerptShare&^63))
+}
 
 // A layout is the memory that one row group takes.
 type layout struct {
@@ -61,7 +68,7 @@ func (l *layout) byExcerpts() int64 {
 
 // Survey fills in the scan's Splits and its BufferBytes: what one thread needs for compressed input, pages,
 // dictionaries and decoders, in its most demanding row group. That depends on the size of pages, not of row groups.
-func (c *Footers) Survey(ctx context.Context, scan *protocol.Scan) error {
+func (p parquetFormat) Survey(ctx context.Context, scan *protocol.Scan, files []int) error {
 	scan.Splits = nil
 	var (
 		l        layout
@@ -69,15 +76,15 @@ func (c *Footers) Survey(ctx context.Context, scan *protocol.Scan) error {
 		decoders [codecCount]int64
 	)
 	headers := newHeaderReader()
-	for index, file := range scan.Files {
-		f, err := c.Open(ctx, file, scan.Columns)
+	for _, index := range files {
+		f, err := p.footers.Open(ctx, scan.Files[index], scan)
 		if err != nil {
 			return err
 		}
-		for group := 0; group < f.Groups() && err == nil; group++ {
+		for group := 0; group < len(f.rows) && err == nil; group++ {
 			scan.Splits = append(scan.Splits, protocol.Split{File: int32(index), Group: int32(group), Cost: f.cost(group)})
 			err = l.plan(ctx, f, group, headers)
-			arena = max(arena, min(l.whole(), max(l.byExcerpts(), c.pool.Capacity()/poolShare)))
+			arena = max(arena, min(l.whole(), max(l.byExcerpts(), p.footers.pool.Capacity()/poolShare)))
 			for i, bytes := range l.decoders {
 				decoders[i] = max(decoders[i], bytes)
 			}
@@ -95,9 +102,9 @@ func (c *Footers) Survey(ctx context.Context, scan *protocol.Scan) error {
 // cost weighs the work of reading a row group: its columns' bytes, and one for each row.
 func (f *File) cost(group int) int64 {
 	cost := f.rows[group]
-	for _, position := range f.wanted {
-		if f.columns[position].conversion != allNull {
-			cost += f.chunk(group, position).compressed
+	for i := range f.leaves {
+		if c := &f.leaves[i]; !c.isAbsent() {
+			cost += f.chunk(group, c.leaf).compressed
 		}
 	}
 	return cost
@@ -113,20 +120,21 @@ func sum(sizes []int64) (total int64) {
 // plan sets l to the layout of a row group.
 func (l *layout) plan(ctx context.Context, f *File, group int, headers *thrift) error {
 	*l = layout{columns: l.columns[:0]}
-	for _, position := range f.wanted {
-		c, k, rows := &f.columns[position], f.chunk(group, position), f.rows[group]
-		if c.conversion == allNull {
+	for i := range f.leaves {
+		c := &f.leaves[i]
+		if c.isAbsent() {
 			l.columns = append(l.columns, need{})
 			continue
 		}
-		s := c.guessSizes(k, rows)
-		if s.pages > max(guessedBytes/int64(len(f.wanted)), minGuessedBytes) {
+		k := f.chunk(group, c.leaf)
+		s := c.guessSizes(k)
+		if s.pages > max(guessedBytes/int64(len(f.leaves)), minGuessedBytes) {
 			var err error
-			if s, err = c.measureSizes(ctx, f.pages(k, headers), rows); err != nil {
-				return f.blame(c, err)
+			if s, err = c.measureSizes(ctx, f.pages(k, headers), k.values); err != nil {
+				return f.blame(c.name, err)
 			}
 		}
-		n := c.need(s, rows)
+		n := c.need(s, k.values)
 		l.columns = append(l.columns, n)
 		l.sum, l.largest, l.kept = l.sum+n.total(), max(l.largest, n.total()), l.kept+n.kept()
 		if k.codec != uncompressed && k.codec < codecCount {
@@ -144,10 +152,10 @@ type sizes struct {
 	encodings                       encodingSet
 }
 
-func (c *column) guessSizes(k *chunk, rows int64) sizes {
+func (c *column) guessSizes(k *chunk) sizes {
 	s := sizes{compressed: k.compressed, uncompressed: k.uncompressed, pages: padded(k.uncompressed + 1), encodings: k.encodings}
 	if k.encodings.hasDictionary() {
-		s.pages += padded(1) + c.dictionaryBytes(min(rows, k.uncompressed/int64(c.leastBytes())))
+		s.pages += padded(1) + c.dictionaryBytes(min(k.values, k.uncompressed/int64(c.leastBytes())))
 	}
 	return s
 }
@@ -160,9 +168,9 @@ func (c *column) leastBytes() int {
 	return c.stride
 }
 
-func (c *column) measureSizes(ctx context.Context, walk *pageWalk, rows int64) (s sizes, err error) {
+func (c *column) measureSizes(ctx context.Context, walk *pageWalk, values int64) (s sizes, err error) {
 	var dictionary, data int64
-	for rows > 0 && ctx.Err() == nil {
+	for values > 0 && ctx.Err() == nil {
 		h, err := walk.next()
 		if err != nil {
 			return s, err
@@ -172,7 +180,7 @@ func (c *column) measureSizes(ctx context.Context, walk *pageWalk, rows int64) (
 		if h.kind == dictionaryPage {
 			dictionary = padded(size+1) + c.dictionaryBytes(min(int64(h.values), 8*size))
 		} else if h.isData() {
-			rows -= int64(h.values)
+			values -= int64(h.values)
 			data = max(data, padded(size+1))
 			s.encodings |= 1 << h.encoding
 		}
@@ -183,20 +191,20 @@ func (c *column) measureSizes(ctx context.Context, walk *pageWalk, rows int64) (
 
 // dictionaryBytes returns what n dictionary values take beside their page.
 func (c *column) dictionaryBytes(n int64) int64 {
-	switch c.conversion {
-	case asIs:
+	switch {
+	case c.isAsIs():
 		return 0
-	case fromUUID:
+	case c.conversion == fromUUID:
 		return padded(n * int64(c.typ.Width()+uuidTextBytes))
 	default:
 		return padded(n * int64(c.typ.Width()))
 	}
 }
 
-func (c *column) need(s sizes, rows int64) need {
+func (c *column) need(s sizes, values int64) need {
 	// Shared prefixes are not in any header: allow for this much of them in each value.
 	const usualPrefix = 64
-	n, batch := need{pages: s.pages}, min(rows, frame.MaxRows)
+	n, batch := need{pages: s.pages, pinned: c.nested}, min(values, frame.MaxRows)
 	switch {
 	case s.encodings.has(encDeltaBytes) && c.stride == 0:
 		n.built = padded(s.uncompressed + batch*usualPrefix)

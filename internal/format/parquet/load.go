@@ -11,7 +11,7 @@ import (
 func (c *cursor) Load(dst *frame.Vector, rows []int32) (err error) {
 	r := c.reader
 	switch {
-	case c.column.conversion == allNull:
+	case c.column.isAbsent():
 		dst.SetConstant(types.Null, count(rows, r.out.Len))
 	case c.excerpt.inUse:
 		err = c.loadExcerpt(dst, rows)
@@ -20,7 +20,7 @@ func (c *cursor) Load(dst *frame.Vector, rows []int32) (err error) {
 			err = c.loadBatch(dst, rows)
 		}
 	}
-	return r.file.blame(c.column, err)
+	return r.file.blame(c.column.name, err)
 }
 
 // count returns how many rows are picked, where nil picks all.
@@ -86,7 +86,7 @@ func (c *cursor) loadValues(dst *frame.Vector, picks []int32) error {
 			return err
 		}
 		return c.codes.load(dst.WriteCodes(dictionary, count(picks, b.held)), picks)
-	case picks == nil && c.column.conversion == asIs:
+	case picks == nil && c.column.isAsIs():
 		dst.Borrow(b.values.data, b.held)
 		return c.column.checkRange(b.values.data, b.held)
 	case picks == nil:

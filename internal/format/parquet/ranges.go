@@ -1,6 +1,9 @@
 package parquet
 
 import (
+	"unicode/utf8"
+
+	"github.com/weirdb/weir/frame"
 	"github.com/weirdb/weir/internal/kernel"
 	"github.com/weirdb/weir/internal/sqlerr"
 	"github.com/weirdb/weir/internal/types"
@@ -17,6 +20,17 @@ func (c *column) checkRange(values []byte, n int) error {
 	case t == types.Timestamp || t == types.TimestampTZ:
 		if micros, found := firstOutside(kernel.As[int64](values)[:n], types.MinTimestamp, types.MaxTimestamp); found {
 			return sqlerr.New(sqlerr.DatetimeOverflow, "a timestamp %d microseconds from 1970 is infinite or out of range", micros)
+		}
+	case t == types.Time:
+		if micros, found := firstOutside(kernel.As[int64](values)[:n], 0, types.MicrosPerDay); found {
+			return sqlerr.New(sqlerr.DatetimeOverflow, "a time %d microseconds from midnight is not a time of day", micros)
+		}
+	case t == types.Text && c.bare:
+		views := kernel.As[frame.View](values)[:n]
+		for i := range views {
+			if !utf8.Valid(views[i].Bytes()) {
+				return sqlerr.New(sqlerr.BadText, "a value is not UTF-8 text").WithHint("read it without binary_as_string")
+			}
 		}
 	case t.Kind == types.KindDecimal && t.Precision <= types.MaxShortPrecision && c.conversion != fromBigEndian:
 		// Converting from bytes has checked the digits, and a wider type holds any int64.

@@ -1,330 +1,222 @@
 package parquet
 
 import (
-	"fmt"
+	"strconv"
+	"unsafe"
 
 	"github.com/weirdb/weir/internal/types"
 )
 
-// physical is Parquet's storage type.
-type physical int64
+// elementBytes covers what is kept of an element of the schema, with room for the growth of slices and maps.
+const elementBytes = int64(unsafe.Sizeof(element{})+unsafe.Sizeof(column{})+2*unsafe.Sizeof(node{})) + 64
 
-const (
-	physBoolean physical = iota
-	physInt32
-	physInt64
-	physInt96
-	physFloat
-	physDouble
-	physByteArray
-	physFixed
-)
+// A level counts the fields on a path that may be absent, and those of them that repeat.
+type level struct{ defined, repeats int32 }
 
-// The members of the LogicalType union. Intervals and "nothing" have no number in it.
-const (
-	logicalString    = 1
-	logicalMap       = 2
-	logicalList      = 3
-	logicalEnum      = 4
-	logicalDecimal   = 5
-	logicalDate      = 6
-	logicalTime      = 7
-	logicalTimestamp = 8
-	logicalInteger   = 10
-	logicalNull      = 11
-	logicalJSON      = 12
-	logicalUUID      = 14
-	logicalFloat16   = 15
-	logicalVariant   = 16
-	logicalInterval  = -1
-	logicalNone      = 0
-)
-
-const (
-	unitMillis = iota + 1
-	unitMicros
-	unitNanos
-)
-
-const (
-	repetitionRequired = iota
-	repetitionOptional
-)
-
-const (
-	maxNameBytes  = 16 << 10
-	maxFixedBytes = 1 << 30
-)
-
-// An annotation says what a physical type stands for.
-type annotation struct {
-	kind             int
-	precision, scale int64
-	unit             int
-	bits             int64
-	unsigned, utc    bool
-}
-
-// An element is a node of the schema tree, which a file lists depth first.
-type element struct {
-	name                         string
-	physical                     physical
-	length, repetition, children int64
-	annotation
-}
-
-// A column is a top-level field of a file.
-type column struct {
-	name       string
-	typ        types.Type
+// A node is a field as a query sees it: the groups that only spell a list or a map are gone.
+type node struct {
+	name  string
+	id    int32
+	hasID bool
+	// kind is KindUnknown for a leaf.
+	kind       types.Kind
 	unreadable string
-	// leaf is the position of its chunk in a row group.
-	leaf     int
-	physical physical
-	// stride is the bytes of a decoded physical value, or 0 for byte arrays. Booleans decode as int32.
-	stride     int
-	conversion conversion
-	optional   bool
-	// unordered says that the file's minimums and maximums cannot be trusted.
-	unordered bool
-	unsigned  bool
+	// The node is not NULL from level.defined on. A list or a map has entries from the level above that,
+	// and each one after its first begins with level.repeats.
+	level
+	children []node
+	// leaf is the first column under the node.
+	leaf int
 }
 
-func readElement(t *thrift) element {
-	e := element{physical: -1}
-	converted := int64(-1)
-	var logical annotation
-	for f := (field{}); t.next(&f); {
-		switch f.id {
-		case 1:
-			e.physical = physical(t.int(f))
-		case 2:
-			e.length = t.int(f)
-		case 3:
-			e.repetition = t.int(f)
-		case 4:
-			name, length := t.binary(f, maxNameBytes)
-			if e.name = string(name); length > maxNameBytes {
-				t.fail(unsupported("a column name of more than %d bytes", maxNameBytes))
-			}
-		case 5:
-			e.children = t.int(f)
-		case 6:
-			converted = t.int(f)
-		case 7:
-			e.scale = t.int(f)
-		case 8:
-			e.precision = t.int(f)
-		case 10:
-			logical = readLogicalType(t, f)
-		default:
-			t.skip(f)
+func (n *node) isLeaf() bool { return n.kind == types.KindUnknown }
+
+// A schema is a file's top-level fields and the columns under them.
+type schema struct {
+	fields  []node
+	columns []column
+	hasIDs  bool
+}
+
+// A schemaBuilder takes elements off a list, which is a tree in depth-first order.
+type schemaBuilder struct {
+	schema
+	rest   []element
+	charge func(int64) error
+	t      *thrift
+}
+
+// readSchema reads n elements. It asks charge before it allocates.
+func readSchema(t *thrift, n int, charge func(int64) error) schema {
+	b := schemaBuilder{charge: charge, t: t}
+	pending, leaves := int64(1), 0
+	for ; n > 0 && pending > 0 && t.err == nil; n-- {
+		e := readElement(t)
+		if pending += e.children - 1; e.children < 0 || e.children >= int64(n) {
+			break
 		}
+		if e.isLeaf() {
+			leaves++
+		}
+		b.pay(elementBytes + int64(len(e.name)))
+		b.rest, b.hasIDs = append(b.rest, e), b.hasIDs || e.hasID && len(b.rest) > 0
 	}
-	if e.applyConvertedType(converted); logical.kind != logicalNone {
-		e.annotation = logical
+	if n != 0 || pending != 0 {
+		t.fail(corrupt("the schema is not a tree"))
 	}
+	if t.err == nil {
+		b.columns = make([]column, 0, leaves)
+		b.fields = b.members(b.take(), place{})
+	}
+	return b.schema
+}
+
+func (e *element) isLeaf() bool { return e.children == 0 && e.physical >= 0 }
+
+func (b *schemaBuilder) pay(n int64) {
+	if err := b.charge(n); err != nil {
+		b.t.fail(err)
+	}
+}
+
+func (b *schemaBuilder) take() *element {
+	e := &b.rest[0]
+	b.rest = b.rest[1:]
 	return e
 }
 
-func readLogicalType(t *thrift, union field) (a annotation) {
-	for member := (field{}); t.expect(union, wireStruct) && t.next(&member); {
-		a.kind = member.id
-		for f := (field{}); t.expect(member, wireStruct) && t.next(&f); {
-			switch [2]int{a.kind, f.id} {
-			case [2]int{logicalDecimal, 1}:
-				a.scale = t.int(f)
-			case [2]int{logicalDecimal, 2}:
-				a.precision = t.int(f)
-			case [2]int{logicalTimestamp, 1}:
-				a.utc = f.wire == wireTrue
-			case [2]int{logicalTimestamp, 2}:
-				a.unit = t.member(f)
-			case [2]int{logicalInteger, 1}:
-				a.bits = t.int(f)
-			case [2]int{logicalInteger, 2}:
-				a.unsigned = f.wire == wireFalse
-			default:
-				t.skip(f)
-			}
+// A place is where in the tree an element lies. depth counts the lists, structs and maps around it.
+type place struct {
+	level
+	depth int
+	path  string
+}
+
+func (p place) repeated() place {
+	p.defined, p.repeats, p.depth = p.defined+1, p.repeats+1, p.depth+1
+	return p
+}
+
+// members builds the fields of a group, with names that tell them apart.
+func (b *schemaBuilder) members(group *element, at place) []node {
+	fields, names := make([]node, group.children), make([]types.Column, group.children)
+	for i := range fields {
+		inner := at
+		if inner.path = b.rest[0].name; at.path != "" && b.t.err == nil {
+			inner.path = at.path + "." + inner.path
+			b.pay(int64(len(inner.path)))
+		}
+		fields[i] = b.field(inner)
+		if names[i].Name = fields[i].name; fields[i].name == "" {
+			names[i].Name = "C" + strconv.Itoa(i)
 		}
 	}
-	return a
+	for i, name := range types.UniqueNames(names) {
+		fields[i].name = name
+	}
+	return fields
 }
 
-// applyConvertedType reads the older form of annotation. Its timestamps get no time zone,
-// since writers have used it for both kinds.
-func (a *annotation) applyConvertedType(converted int64) {
-	const firstUnsigned, firstSigned = 11, 15
-	switch converted {
-	case 0, 4, 19:
-		a.kind = logicalString
-	case 1, 2:
-		a.kind = logicalMap
-	case 3:
-		a.kind = logicalList
-	case 5:
-		a.kind = logicalDecimal
-	case 6:
-		a.kind = logicalDate
-	case 7, 8:
-		a.kind = logicalTime
-	case 9:
-		a.kind, a.unit = logicalTimestamp, unitMillis
-	case 10:
-		a.kind, a.unit = logicalTimestamp, unitMicros
-	case 11, 12, 13, 14, 15, 16, 17, 18:
-		a.kind, a.bits, a.unsigned = logicalInteger, 8<<((converted-firstUnsigned)%4), converted < firstSigned
-	case 21:
-		a.kind = logicalInterval
+// field builds the next element. One that repeats outside a LIST or a MAP is a list of its own type.
+func (b *schemaBuilder) field(at place) (n node) {
+	e := b.take()
+	switch e.repetition {
+	case repetitionRequired:
+		n = b.value(e, at)
+	case repetitionOptional:
+		at.defined++
+		n = b.value(e, at)
+	default:
+		n = b.collection(types.KindList, at)
+		n.children = []node{b.value(e, at.repeated())}
 	}
+	n.name, n.id, n.hasID = e.name, e.id, e.hasID
+	return n
 }
 
-// readSchema returns the top-level columns among n elements, and the number of leaves under them.
-func readSchema(t *thrift, n int, charge func(int64) error) (columns []column, leaves int) {
-	taken := map[string]bool{}
-	roots := readElement(t).children
-	for n--; roots > 0 && t.err == nil; roots-- {
-		for pending, top := int64(1), true; pending > 0 && t.err == nil; top = false {
-			e := readElement(t)
-			if n--; n < 0 || e.children < 0 || e.children > int64(n) {
-				t.fail(corrupt("the schema is not a tree"))
-			}
-			if top {
-				if err := charge(columnBytes + int64(len(e.name))); err != nil {
-					t.fail(err)
-				}
-				columns = append(columns, newColumn(e, uniqueName(e.name, len(columns), taken), leaves))
-			}
-			if pending += e.children - 1; e.children == 0 && e.physical >= 0 {
-				leaves++
-			}
-		}
-	}
-	if n != 0 {
-		t.fail(corrupt("the schema is not a tree"))
-	}
-	return columns, leaves
+func (b *schemaBuilder) collection(kind types.Kind, at place) node {
+	return node{kind: kind, level: level{defined: at.defined, repeats: at.repeats + 1}, leaf: len(b.columns)}
 }
 
-// uniqueName tells a repeated name apart by its position, since columns are matched by name.
-func uniqueName(name string, position int, taken map[string]bool) string {
-	for taken[name] {
-		name = fmt.Sprintf("%s_%d", name, position)
-	}
-	taken[name] = true
-	return name
-}
-
-func newColumn(e element, name string, leaf int) column {
-	c := column{name: name, leaf: leaf, physical: e.physical, optional: e.repetition == repetitionOptional, unsigned: e.unsigned}
+// value builds what an element holds, whatever its own repetition.
+func (b *schemaBuilder) value(e *element, at place) node {
+	n := node{level: at.level, leaf: len(b.columns)}
+	wraps := e.children == 1 && b.rest[0].repetition == repetitionRepeated
 	switch {
-	case e.kind == logicalMap:
-		c.unreadable = "map"
+	case at.depth > types.MaxDepth || at.depth == types.MaxDepth && !e.isLeaf():
+		return b.refuse(e, "nested more than "+strconv.Itoa(types.MaxDepth)+" deep")
+	case e.isLeaf():
+		b.columns = append(b.columns, newColumn(e, at.path, n.leaf, at.level))
+	case e.children == 0:
+		return b.refuse(e, "struct without fields")
 	case e.kind == logicalVariant:
-		c.unreadable = "variant"
-	case e.kind == logicalList || !c.optional && e.repetition != repetitionRequired:
-		c.unreadable = "list"
-	case e.children > 0 || e.physical < 0:
-		c.unreadable = "struct"
-	case e.kind == logicalTime:
-		c.unreadable = "time"
-	case e.physical > physFixed || e.physical == physFixed && (e.length <= 0 || e.length > maxFixedBytes):
-		c.unreadable = fmt.Sprintf("physical type %d of length %d", e.physical, e.length)
+		return b.refuse(e, "variant")
+	case wraps && e.kind == logicalMap && b.rest[0].children == 2:
+		b.take()
+		n = b.collection(types.KindMap, at)
+		n.children = []node{b.field(at.repeated()), b.field(at.repeated())}
+	case wraps && (e.kind == logicalList || e.kind == logicalMap):
+		n = b.collection(types.KindList, at)
+		n.children = []node{b.listElement(e, at.repeated())}
 	default:
-		c.stride = [...]int{4, 4, 8, 12, 4, 8, 0, int(e.length)}[e.physical]
-		c.typ, c.conversion, c.unreadable = e.sqlType()
+		at.depth++
+		n.kind, n.children = types.KindStruct, b.members(e, at)
 	}
-	if c.unreadable != "" {
-		c.typ = types.Bytes
-	}
-	// The first two have no order, and arrow-go writes bounds of half floats that leave values out.
-	c.unordered = c.conversion == fromInt96 || c.conversion == fromInterval || c.conversion == fromFloat16
-	return c
+	return n
 }
 
-// sqlType maps a leaf to its type. Under an annotation that is unknown, the physical type is read.
-func (e *element) sqlType() (_ types.Type, _ conversion, unreadable string) {
-	isFixed := func(length int64) bool { return e.physical == physFixed && e.length == length }
-	isBytes := e.physical >= physByteArray
-	switch {
-	case e.kind == logicalNull:
-		return types.Text, allNull, ""
-	case e.kind == logicalDecimal:
-		return e.decimalType()
-	case e.kind == logicalTimestamp && e.physical == physInt64:
-		return e.timestampType()
-	case e.kind == logicalDate && e.physical == physInt32:
-		return types.Date, asIs, ""
-	case e.kind == logicalInteger && (e.physical == physInt32 || e.physical == physInt64):
-		t, how := e.integerType()
-		return t, how, ""
-	case e.kind == logicalUUID && isFixed(16):
-		return types.Text, fromUUID, ""
-	case e.kind == logicalFloat16 && isFixed(2):
-		return types.Float32, fromFloat16, ""
-	case e.kind == logicalInterval && isFixed(12):
-		return types.Interval, fromInterval, ""
-	case isBytes && (e.kind == logicalString || e.kind == logicalEnum || e.kind == logicalJSON):
-		return types.Text, toView, ""
-	case isBytes:
-		return types.Bytes, toView, ""
-	case e.physical == physBoolean:
-		return types.Bool, toBool, ""
-	case e.physical == physInt96:
-		return types.Timestamp, fromInt96, ""
-	default:
-		return [...]types.Type{physInt32: types.Int32, physInt64: types.Int64, physFloat: types.Float32, physDouble: types.Float64}[e.physical], asIs, ""
+// listElement follows the format's rules for the two-level lists of older writers, in which the
+// repeated field is the element itself. A map without values is a list of its keys.
+func (b *schemaBuilder) listElement(list *element, at place) node {
+	repeated := b.take()
+	if repeated.children != 1 || b.rest[0].repetition == repetitionRepeated ||
+		list.kind == logicalList && (repeated.name == "array" || repeated.name == list.name+"_tuple") {
+		return b.value(repeated, at)
 	}
+	return b.field(at)
 }
 
-func (e *element) integerType() (types.Type, conversion) {
-	switch {
-	case e.physical == physInt64 && e.unsigned:
-		return types.Decimal(20, 0), fromUint64
-	case e.physical == physInt64:
-		return types.Int64, asIs
-	case e.bits == 8 || e.bits == 16 && !e.unsigned:
-		return types.Int16, toInt16
-	case e.bits == 16 || !e.unsigned:
-		return types.Int32, asIs
-	default:
-		return types.Int64, fromUint32
-	}
-}
-
-func (e *element) timestampType() (types.Type, conversion, string) {
-	t := types.Timestamp
-	if e.utc {
-		t = types.TimestampTZ
-	}
-	if e.unit < unitMillis || e.unit > unitNanos {
-		return t, asIs, "timestamp in an unknown unit"
-	}
-	return t, [...]conversion{unitMillis: fromMillis, unitMicros: asIs, unitNanos: fromNanos}[e.unit], ""
-}
-
-func (e *element) decimalType() (types.Type, conversion, string) {
-	if e.precision >= 1 && e.precision <= types.MaxPrecision && e.scale >= 0 && e.scale <= e.precision {
-		t, short := types.Decimal(int(e.precision), int(e.scale)), e.precision <= types.MaxShortPrecision
-		switch {
-		case e.physical >= physByteArray:
-			return t, fromBigEndian, ""
-		case e.physical == physInt32 && short:
-			return t, fromInt32, ""
-		case e.physical == physInt64 && short:
-			return t, asIs, ""
-		case e.physical == physInt64:
-			return t, fromInt64, ""
+// refuse passes over all that is under an element, without recursion.
+func (b *schemaBuilder) refuse(e *element, why string) node {
+	n := node{kind: types.KindStruct, unreadable: why, leaf: len(b.columns)}
+	for pending := int64(1); ; e = b.take() {
+		if e.isLeaf() {
+			b.columns = append(b.columns, column{name: e.name, leaf: len(b.columns), unreadable: why})
+		}
+		if pending += e.children - 1; pending == 0 {
+			return n
 		}
 	}
-	return types.Bytes, asIs, fmt.Sprintf("decimal(%d,%d)", e.precision, e.scale)
 }
 
-// describeType names the column's type for an error.
-func (c *column) describeType() string {
-	if c.unreadable != "" {
-		return c.unreadable
+// typeOf returns a node's type, in which Parquet's null type is Unknown, or else names what cannot be read.
+func (s *schema) typeOf(n *node, bareAsText bool) (_ types.Type, unreadable string) {
+	if n.unreadable != "" {
+		return types.Bytes, n.unreadable
 	}
-	return c.typ.String()
+	if n.isLeaf() {
+		switch c := &s.columns[n.leaf]; {
+		case c.unreadable != "":
+			return types.Bytes, c.unreadable
+		case c.bare && bareAsText:
+			return types.Text, ""
+		default:
+			return c.typ, ""
+		}
+	}
+	children := make([]types.Column, len(n.children))
+	for i := range children {
+		children[i].Name = n.children[i].name
+		if children[i].Type, unreadable = s.typeOf(&n.children[i], bareAsText); unreadable != "" {
+			return types.Bytes, unreadable
+		}
+	}
+	switch n.kind {
+	case types.KindList:
+		return types.List(children[0].Type), ""
+	case types.KindMap:
+		return types.Map(children[0].Type, children[1].Type), ""
+	default:
+		return types.Struct(children), ""
+	}
 }

@@ -42,6 +42,13 @@ func (t *thrift) open(source io.ReaderAt, start, end int64) {
 	*t = thrift{source: source, window: t.window[:0], base: start, end: end}
 }
 
+// follow makes t go on from where another is, whose window is no larger.
+func (t *thrift) follow(other *thrift) {
+	window := append(t.window[:0], other.window...)
+	*t = *other
+	t.window = window
+}
+
 func (t *thrift) offset() int64    { return t.base + int64(t.pos) }
 func (t *thrift) remaining() int64 { return t.end - t.offset() }
 

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/apache/arrow-go/v18/arrow"
 	arrowmemory "github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 	parquetgo "github.com/parquet-go/parquet-go"
@@ -40,10 +39,8 @@ func readWithArrow(data []byte) (map[string][]types.Value, error) {
 	}
 	columns := map[string][]types.Value{}
 	for i, f := range table.Schema().Fields() {
-		if _, nested := f.Type.(arrow.NestedType); !nested {
-			for _, part := range table.Column(i).Data().Chunks() {
-				columns[f.Name] = append(columns[f.Name], valuesOf(part)...)
-			}
+		for _, part := range table.Column(i).Data().Chunks() {
+			columns[f.Name] = append(columns[f.Name], valuesOf(part)...)
 		}
 	}
 	return columns, nil
@@ -122,17 +119,13 @@ func TestAnnotationsThatArrowDoesNotWrite(t *testing.T) {
 	r := checkLazily(t, footers, map[string][]types.Value{
 		"a": thrice(types.IntValue(-150)), "b": thrice(types.TextValue("red")), "c": thrice(types.TextValue("{}")),
 		"d": {types.TextValue("abc"), types.TextValue("abc"), types.TextValue("abd")},
-		"e": thrice(types.SpanValue(types.Span{Months: 14, Days: 3, Micros: 4e12})),
+		"f": thrice(types.IntValue(1)), "e": thrice(types.SpanValue(types.Span{Months: 14, Days: 3, Micros: 4e12})),
 	}, 1)
 	var got []types.Type
 	for _, c := range r.scan.Columns {
 		got = append(got, c.Type)
 	}
-	if want := []types.Type{types.Decimal(9, 2), types.Text, types.Text, types.Bytes, types.Interval}; !slices.Equal(got, want) {
+	if want := []types.Type{types.Decimal(9, 2), types.Text, types.Text, types.Bytes, types.Interval, types.Time}; !slices.Equal(got, want) {
 		t.Errorf("the readable columns are %v, want %v", got, want)
-	}
-	_, err := footers.Open(t.Context(), r.scan.Files[0], []types.Column{{Name: "f", Type: types.Bytes}})
-	if err == nil || !strings.Contains(err.Error(), `column "f", of type time`) {
-		t.Errorf("opening a time column gave %v", err)
 	}
 }
