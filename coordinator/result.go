@@ -37,6 +37,7 @@ type Result struct {
 	// mu is held while a frame is in use, so that a cancel does not free its pages under the reader.
 	mu     sync.Mutex
 	source frameSource
+	files  fileLists
 	onEnd  func()
 	err    error // errNoMoreRows after the last row
 
@@ -144,6 +145,7 @@ func (r *Result) end(err error) {
 		r.source.Close()
 	}
 	r.source, r.current = nil, nil
+	r.files.close()
 	r.onEnd()
 }
 

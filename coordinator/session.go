@@ -63,7 +63,7 @@ func (s *Session) Run(ctx context.Context, text string, params map[string]sql.Pa
 	if err != nil {
 		return nil, err
 	}
-	result := &Result{ctx: ctx, cancel: cancel}
+	result := &Result{ctx: ctx, cancel: cancel, files: fileLists{coordinator: s.coordinator}}
 	st, releaseTables := s.newStatement(text, params, result)
 	defer releaseTables()
 	stopClock := st.settings.startClock(cancel)
@@ -107,7 +107,7 @@ func (s *Session) newStatement(text string, params map[string]sql.Param, result 
 	for _, table := range s.tables {
 		tables = append(tables, table.Stored)
 	}
-	env := sql.Env{Views: s.views, Tables: s.tables, Files: s.coordinator.formats.Describe, Params: params, Now: time.Now()}
+	env := sql.Env{Views: s.views, Tables: s.tables, Files: result.files.describe, Params: params, Now: time.Now()}
 	st = &statement{session: s, text: text, env: env, settings: s.settings, result: result}
 	return st, s.coordinator.worker.HoldTables(tables)
 }

@@ -35,6 +35,8 @@ type Config struct {
 	// SpillLimit bounds the bytes of all spill files together. Zero is no bound.
 	SpillLimit int64
 	FS         storage.FS
+	// Streams, if set, lets statements read standard input and pipes. It is only for a worker that runs alone.
+	Streams source.OpenStream
 	// Network reaches the other nodes of a cluster. Log may be nil.
 	Network remote.Network
 	Log     *slog.Logger
@@ -78,6 +80,7 @@ func New(config Config) (*Worker, error) {
 		tables: map[int64]*table{}, attempts: map[protocol.Attempt]*Attempt{},
 	}
 	w.resources.Table = w.table
+	w.resources.Formats.AllowStreams(config.Streams, w.resources.Space.Disk)
 	return w, nil
 }
 
@@ -161,6 +164,7 @@ func (w *Worker) Close() error {
 		t.store.Close()
 		delete(w.tables, id)
 	}
+	w.resources.Formats.Close()
 	w.cache.Close()
 	return w.Pool().Close()
 }

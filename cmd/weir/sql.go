@@ -82,7 +82,9 @@ func (c *sqlCommand) Run(ctx context.Context, command *kong.Context) (err error)
 
 func (c *sqlCommand) open(ctx context.Context, command *kong.Context, params map[string]string) (cli.Backend, error) {
 	if c.Client.Server == "" {
-		return cli.OpenLocal(c.Engine.config(), c.Format, params, os.Stderr)
+		config := c.Engine.config()
+		config.Streams = cli.Streams(c.scriptPaths())
+		return cli.OpenLocal(config, c.Format, params, os.Stderr)
 	}
 	warnOfEngineFlags(command)
 	server, err := c.Client.server()
@@ -97,15 +99,20 @@ func (c *sqlCommand) scripts() (scripts []cli.Script) {
 	for _, text := range c.Command {
 		scripts = append(scripts, cli.TextScript(text))
 	}
-	for _, path := range c.File {
+	for _, path := range c.scriptPaths() {
 		if path == "-" {
 			scripts = append(scripts, stdin)
 		} else {
 			scripts = append(scripts, cli.FileScript(path))
 		}
 	}
-	if scripts == nil {
-		return []cli.Script{stdin}
-	}
 	return scripts
+}
+
+// scriptPaths returns the files that statements come from, with - for standard input.
+func (c *sqlCommand) scriptPaths() []string {
+	if len(c.Command)+len(c.File) == 0 {
+		return []string{"-"}
+	}
+	return c.File
 }

@@ -14,6 +14,8 @@ type Table struct {
 	protocol.Source
 	// FileBounds, if set, gives what is certain of a column in one of the files without opening that.
 	FileBounds func(file, column int) protocol.Bounds
+	// Check, if set, must accept the indexes of the files that a scan reads. Their schemas have not been seen yet.
+	Check func(files []int) error
 	// Definition is set for a table of the warehouse.
 	Definition *Definition
 	// Stored is the worker's id for registered rows, or 0 for files.

@@ -40,6 +40,9 @@ func (l *lowerer) lowerScan(n *Node, op *Scan) lowered {
 		KeyFilters: mapped(op.keyFilters, func(f protocol.KeyFilter) protocol.KeyFilter { f.Column = at(f.Column); return f }),
 	}
 	kept, err := prune.Files(op.Table, fields, scan.Filters, l.Interrupted)
+	if err == nil && op.Table.Check != nil {
+		err = op.Table.Check(kept)
+	}
 	if err != nil {
 		l.err = err
 	}

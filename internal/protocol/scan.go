@@ -44,6 +44,8 @@ const (
 	PerFile
 	// RowID is a bigint: the file's index in the Source, shifted by PositionBits, plus the row's position.
 	RowID
+	// Position is a bigint: the row's position in its file.
+	Position
 )
 
 // PositionBits is the part of a row id that holds the position.

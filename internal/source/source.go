@@ -9,6 +9,7 @@ import (
 	"github.com/weirdb/weir/internal/format"
 	"github.com/weirdb/weir/internal/format/parquet"
 	"github.com/weirdb/weir/internal/protocol"
+	"github.com/weirdb/weir/internal/spill"
 	"github.com/weirdb/weir/internal/sqlerr"
 	"github.com/weirdb/weir/internal/storage"
 	"github.com/weirdb/weir/memory"
@@ -16,16 +17,23 @@ import (
 
 // Formats is the file formats of one worker. It is safe for concurrent use.
 type Formats struct {
-	fs     storage.FS
+	fs     *streams
 	byName map[string]format.Format
 }
 
 // New returns the formats, which read through fs and charge pool.
-func New(fs storage.FS, pool *memory.Pool, footers *cache.Cache) *Formats {
+func New(files storage.FS, pool *memory.Pool, footers *cache.Cache) *Formats {
+	fs := &streams{FS: files, copying: make(chan struct{}, 1)}
 	return &Formats{fs: fs, byName: map[string]format.Format{
 		"parquet": parquet.New(parquet.NewFooters(fs, pool, footers)),
 	}}
 }
+
+// AllowStreams lets statements read the streams that open gives. It must come before any other call.
+func (f *Formats) AllowStreams(open OpenStream, disk *spill.Dir) { f.fs.open, f.fs.disk = open, disk }
+
+// Close removes the copies of streams. Nothing may be reading them.
+func (f *Formats) Close() { f.fs.close() }
 
 // Named returns the format of a protocol.Source.
 func (f *Formats) Named(name string) (format.Format, error) {

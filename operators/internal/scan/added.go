@@ -16,8 +16,14 @@ type addedColumns struct {
 	// out is nil if there is nothing to add.
 	out  *frame.Frame
 	file int
-	// firstID is the id of the current frame's first row.
-	firstID int64
+	// ids and positions number the current frame's rows.
+	ids, positions counter
+}
+
+// A counter is a lazy column of consecutive numbers.
+type counter struct {
+	first int64
+	rows  int
 }
 
 func newAddedColumns(b *frame.Bundle, s *Shared) *addedColumns {
@@ -39,14 +45,16 @@ func (a *addedColumns) to(inner *frame.Frame, position int64) *frame.Frame {
 	if a.out == nil {
 		return inner
 	}
-	a.out.Len, a.firstID = inner.Len, rowID(a.file, position)
+	a.out.Len, a.ids, a.positions = inner.Len, counter{rowID(a.file, position), inner.Len}, counter{position, inner.Len}
 	for i, place := range a.scan.places {
 		if place >= 0 {
 			a.out.Columns[i] = inner.Columns[place]
 		} else if value, ok := a.constant(i); ok {
 			a.out.Columns[i].SetConstant(value, inner.Len)
+		} else if a.scan.op.Origins[i].Kind == protocol.RowID {
+			a.out.Columns[i].SetLazy(&a.ids, inner.Len)
 		} else {
-			a.out.Columns[i].SetLazy(a, inner.Len)
+			a.out.Columns[i].SetLazy(&a.positions, inner.Len)
 		}
 	}
 	return a.out
@@ -61,14 +69,13 @@ func (a *addedColumns) constant(column int) (types.Value, bool) {
 	return op.Constants[a.file][op.Origins[column].Index], true
 }
 
-// Load implements frame.Loader for row ids.
-func (a *addedColumns) Load(dst *frame.Vector, rows []int32) error {
+func (c *counter) Load(dst *frame.Vector, rows []int32) error {
 	if rows == nil {
-		rows = frame.Range(0, a.out.Len)
+		rows = frame.Range(0, c.rows)
 	}
-	ids := frame.Write[int64](dst, len(rows))
+	numbers := frame.Write[int64](dst, len(rows))
 	for i, row := range rows {
-		ids[i] = a.firstID + int64(row)
+		numbers[i] = c.first + int64(row)
 	}
 	return nil
 }
