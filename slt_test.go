@@ -62,18 +62,19 @@ func TestSLT(t *testing.T) {
 	}
 	for _, path := range paths {
 		for name, v := range variants() {
+			scratch := t.TempDir() // a subtest's own has its name, in which = would make a partition
 			t.Run(filepath.Base(path)+"/"+name, func(t *testing.T) {
 				t.Parallel()
-				runFile(t, path, v)
+				runFile(t, path, scratch, v)
 			})
 		}
 	}
 }
 
-func runFile(t *testing.T, path string, v variant) {
+func runFile(t *testing.T, path, scratch string, v variant) {
 	text, err := os.ReadFile(path)
 	must(t, err)
-	records, err := slt.Parse(path, string(text), t.TempDir())
+	records, err := slt.Parse(path, string(text), scratch)
 	must(t, err)
 	files, spillDir := faultfs.New(storage.Local{}), t.TempDir()
 	cluster := testcluster.New(t, v.workers, worker.Config{MemoryLimit: v.memory, Threads: v.threads, SpillDir: spillDir, FS: files})

@@ -88,7 +88,7 @@ func (c *cluster) wantCleanEnd(workers ...*server) {
 func withAndWithoutRetention(t *testing.T, test func(t *testing.T, retain string)) {
 	t.Parallel()
 	for _, retain := range []string{"off", "on"} {
-		t.Run("retain_stage_output="+retain, func(t *testing.T) { test(t, retain) })
+		t.Run("retain_stage_output "+retain, func(t *testing.T) { test(t, retain) })
 	}
 }
 

@@ -33,6 +33,11 @@ var shop = map[string]*catalog.Table{
 
 func physical(t *testing.T, query string, disabled ...string) *protocol.Node {
 	t.Helper()
+	return physicalOver(t, shop, query, disabled...)
+}
+
+func physicalOver(t *testing.T, tables map[string]*catalog.Table, query string, disabled ...string) *protocol.Node {
+	t.Helper()
 	must := func(err error) {
 		t.Helper()
 		if err != nil {
@@ -43,7 +48,7 @@ func physical(t *testing.T, query string, disabled ...string) *protocol.Node {
 	must(err)
 	parsed, err := sql.Parse(checked)
 	must(err)
-	statement, err := sql.Bind(t.Context(), parsed, &sql.Env{Tables: shop})
+	statement, err := sql.Bind(t.Context(), parsed, &sql.Env{Tables: tables})
 	must(err)
 	node, err := plan.Physical(statement.(*sql.Query).Tree, plan.Options{Disabled: disabled})
 	must(err)
