@@ -34,6 +34,8 @@ type attempt struct {
 	holders   map[int]map[int]bool
 	orders    int
 	succeeded bool
+	// written is from the phases so far. A plan that writes runs none of them twice.
+	written protocol.Written
 
 	mu      sync.Mutex
 	changed work.Signal

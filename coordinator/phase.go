@@ -31,7 +31,7 @@ func (a *attempt) runPhase(phase *protocol.Phase, slots []int, goal protocol.Sta
 	}
 	for s, slots := range ordered {
 		if s.lost == nil && s.status.Order == s.order && s.status.State == protocol.Done {
-			stored = stored.Plus(s.status.Stored)
+			stored, a.written = stored.Plus(s.status.Stored), a.written.Plus(s.status.Written)
 			for _, slot := range slots {
 				a.holders[last][slot] = true
 			}

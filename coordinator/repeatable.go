@@ -8,12 +8,12 @@ import (
 )
 
 // repeatable reports whether any part of a plan sends the same rows to the same partitions when it is run again.
-// A volatile function rules that out. So does a key that comes from a floating-point sum, whose last bits depend on
+// A write or a volatile function rules that out. So does a key that comes from a floating-point sum, whose last bits depend on
 // the order of its terms: its row could move to or from a partition that has been read, and be lost or doubled.
 func repeatable(root *protocol.Node) bool {
 	known := drift{}
 	for n := range distinctNodes(root) {
-		if slices.ContainsFunc(expressionsOf(n.Op), expr.Volatile) {
+		if _, writes := n.Op.(*protocol.Write); writes || slices.ContainsFunc(expressionsOf(n.Op), expr.Volatile) {
 			return false
 		}
 		for input, keys := range routingKeys(n.Op) {

@@ -40,8 +40,8 @@ func (st *statement) run() error {
 		return st.explain(root, bound.Analyze)
 	case *sql.CreateView:
 		return st.session.createView(bound, &st.env, len(st.text))
-	case *sql.DropView:
-		st.session.dropViews(bound.Names)
+	case *sql.Drop:
+		st.session.dropViews(bound.Views)
 		return nil
 	case *sql.Set:
 		return st.session.changeSettings(func(s *settings) error { return s.set(bound.Name, bound.Value) })

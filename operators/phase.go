@@ -12,6 +12,7 @@ import (
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/work"
 	"github.com/weirdb/weir/memory"
+	"github.com/weirdb/weir/operators/internal/tablewrite"
 )
 
 // Thread is one thread's chain of operators. It gives no frames: its rows go to its stage's exchange.
@@ -43,6 +44,7 @@ type Phase struct {
 	targets  map[int][]*exchange.Queue
 	moves    atomic.Int64
 	closers  []func()
+	written  tablewrite.Report
 }
 
 // Need is an order's measured minimum on one slot, with so many threads for each stage.
@@ -86,7 +88,7 @@ func (q *Query) Build(ctx context.Context, order *protocol.Order, need Need, gra
 	return p, nil
 }
 
-// AddStatus adds the phase's part to a status: its transfers' moves, its full queues, and what it has stored.
+// AddStatus adds the phase's part to a status: its transfers' moves, its full queues, and what it has stored and written.
 func (p *Phase) AddStatus(status *protocol.Status) {
 	status.Moves += p.moves.Load()
 	for reader, in := range p.inbound {
@@ -100,7 +102,7 @@ func (p *Phase) AddStatus(status *protocol.Status) {
 		}
 	}
 	if last := p.query.findOutput(p.order.Phase.Last().Output.Stage); last != nil && last.isComplete() {
-		status.Stored = status.Stored.Plus(last.summary)
+		status.Stored, status.Written = status.Stored.Plus(last.summary), status.Written.Plus(p.written.Written())
 	}
 }
 

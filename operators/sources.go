@@ -101,6 +101,35 @@ func series(op *protocol.Series, s share) operator {
 	}
 }
 
+// registered reads columns of registered rows. The column after their last is an id that grows from row to row.
+func registered(store *exchange.Store, columns []int) operator {
+	last := len(columns) - 1
+	if store == nil || last < 0 || columns[last] < len(store.Layout.Types) {
+		return replay(store, append([]int{}, columns...), 0)
+	}
+	open := replay(store, append([]int{}, columns[:last]...), 0)
+	return func(env driver.Env) (driver.Stream, error) {
+		ids, out, next, start := frame.NewVector(env.Bundle, types.Int64), &frame.Frame{}, int64(0), env.StartMorsel
+		env.StartMorsel = func(number int64) {
+			next = number << 32
+			start(number)
+		}
+		rows, err := open(env)
+		if err != nil {
+			return nil, err
+		}
+		return driver.Map(env.Bundle, rows, nil, func(f *frame.Frame) (*frame.Frame, error) {
+			values := frame.Write[int64](ids, f.Len)
+			for i := range values {
+				values[i] = next + int64(i)
+			}
+			next += int64(f.Len)
+			out.Len, out.Columns = f.Len, append(append(out.Columns[:0], f.Columns...), ids)
+			return out, nil
+		}), nil
+	}
+}
+
 // replay reads the given columns of a store, or all if that is nil, and leaves it as it is.
 // It numbers its morsels from firstMorsel.
 func replay(store *exchange.Store, columns []int, firstMorsel int64) operator {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weirdb/weir/dedupjoin"
 	"github.com/weirdb/weir/frame"
 	"github.com/weirdb/weir/internal/driver"
 	"github.com/weirdb/weir/internal/expr"
@@ -13,7 +14,6 @@ import (
 	"github.com/weirdb/weir/internal/work"
 	"github.com/weirdb/weir/operators/internal/aggregate"
 	"github.com/weirdb/weir/operators/internal/copyto"
-	"github.com/weirdb/weir/operators/internal/join"
 	"github.com/weirdb/weir/operators/internal/scan"
 	"github.com/weirdb/weir/operators/internal/sorter"
 	"github.com/weirdb/weir/operators/internal/unnest"
@@ -32,7 +32,7 @@ type stageBuilder struct {
 	filters map[int]*keyset.Set
 	// awaited are the stored inputs, all of which must be complete before the stage starts.
 	awaited []*stored
-	joins   []*join.Join
+	joins   []budgeted
 	leaves  int64
 	opening *driver.Agenda[*filterBuilder]
 	// nested belongs to the thread being built.
@@ -46,7 +46,7 @@ func newStageBuilder(p *Phase, s *protocol.Stage) (b *stageBuilder, err error) {
 	}
 	// The filters come first: they read the build sides, which the joins then consume.
 	b.opening = driver.NewAgenda(0, b.filterRound(), b.shareOutMemory)
-	b.root, err = b.operator(s.Root, slices.Repeat([]bool{true}, len(s.Root.Types)))
+	b.root, err = b.operator(s.Root, everyColumn(s.Root))
 	return b, err
 }
 
@@ -116,7 +116,7 @@ func (b *stageBuilder) prepare(n *protocol.Node, wanted []bool, stats *driver.St
 	case *protocol.Series:
 		return b.leaf(series(op, share)), nil
 	case *protocol.Stored:
-		return b.leaf(replay(resources.Table(op.Table), append([]int{}, op.Columns...), 0)), nil
+		return b.leaf(registered(resources.Table(op.Table), op.Columns)), nil
 	case *protocol.Read:
 		if in := b.inbound[n.ID]; in != nil {
 			return b.leaf(func(env driver.Env) (driver.Stream, error) { return in.frames(env), nil }), nil
@@ -138,6 +138,14 @@ func (b *stageBuilder) prepare(n *protocol.Node, wanted []bool, stats *driver.St
 		return b.union(n, wanted)
 	case *protocol.Join:
 		return b.join(n, op, wanted, stats)
+	case *protocol.DedupJoin:
+		return b.dedupJoin(n, op, stats)
+	case *protocol.Thin:
+		return b.over(n, everyColumn(n), func(env driver.Env, input driver.Stream) (driver.Stream, error) {
+			return dedupjoin.Thin(env, op, n.Types, input), nil
+		})
+	case *protocol.Write:
+		return b.write(n, op, wanted)
 	case *protocol.Aggregate:
 		return b.aggregate(n, op, stats)
 	case *protocol.Sort:
@@ -157,6 +165,8 @@ func (b *stageBuilder) sort(n *protocol.Node, op *protocol.Sort, morsel int64) o
 	b.closers = append(b.closers, merge.Close)
 	return b.leaf(func(env driver.Env) (driver.Stream, error) { return inMorsel(env, morsel, merge.Stream(env)), nil })
 }
+
+func everyColumn(n *protocol.Node) []bool { return slices.Repeat([]bool{true}, len(n.Types)) }
 
 func marked(wanted []bool, columns ...int) []bool {
 	wanted = slices.Clone(wanted)
@@ -229,36 +239,6 @@ func (b *stageBuilder) union(n *protocol.Node, wanted []bool) (operator, error) 
 		}
 		return work.Concat(streams...), nil
 	}, nil
-}
-
-func (b *stageBuilder) join(n *protocol.Node, op *protocol.Join, wanted []bool, stats *driver.Stats) (operator, error) {
-	source, x := b.storedInput(n.Inputs[1])
-	probe := n.Inputs[0].Types
-	build := join.Build{Store: source.Store, Partitioning: partitioningOf(x), BroadcastBytes: x.BroadcastBytes}
-	build.Keys = func() []keyset.Range { return source.summary.Keys }
-	j := join.New(driver.Env{Grant: b.grant, Stats: stats}, op, probe, wanted, build, b.threads)
-	b.joins, b.closers = append(b.joins, j), append(b.closers, j.Close)
-	return b.over(n, join.ProbeColumns(op, len(probe), wanted), j.Stream)
-}
-
-// shareOutMemory gives the smallest joins all they ask for, and the others equal parts of the rest.
-// A quarter of what can be lent stays for the stage's other operators and for its output.
-func (b *stageBuilder) shareOutMemory() ([]driver.Task[*filterBuilder], error) {
-	if len(b.joins) == 0 {
-		return nil, nil
-	}
-	left := b.query.resources.Space.Pool.Lendable() / 4 * 3
-	demands := make(map[*join.Join]int64, len(b.joins))
-	for _, j := range b.joins {
-		demands[j] = j.Demand()
-	}
-	slices.SortFunc(b.joins, func(x, y *join.Join) int { return int(demands[x] - demands[y]) })
-	for i, j := range b.joins {
-		budget := min(demands[j], left/int64(len(b.joins)-i))
-		j.SetBudget(budget)
-		left -= budget
-	}
-	return nil, nil
 }
 
 func (b *stageBuilder) aggregate(n *protocol.Node, op *protocol.Aggregate, stats *driver.Stats) (operator, error) {

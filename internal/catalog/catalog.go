@@ -51,6 +51,8 @@ type ColumnDefinition struct {
 	Name    string
 	Type    types.Type
 	NotNull bool
+	// MaxLength is the n of varchar(n), or 0.
+	MaxLength int
 	// Default is the text of an SQL expression, or empty.
 	Default string
 }

@@ -107,3 +107,8 @@ type consumer func(*frame.Frame) error
 func (c consumer) Push(f *frame.Frame) error         { return c(f) }
 func (consumer) Pull(*work.Turn, bool) (Step, error) { return work.More[*frame.Frame](), nil }
 func (consumer) Close()                              {}
+
+// Later is the stream that open returns when it is reached.
+func Later(open func() Stream) Stream {
+	return work.FlatMap(work.Of(open), func(open func() Stream) (Stream, error) { return open(), nil })
+}

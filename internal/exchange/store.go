@@ -3,6 +3,8 @@
 package exchange
 
 import (
+	"cmp"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -127,6 +129,16 @@ func (s *Store) Total() (total Size) {
 
 // Resident returns the bytes of a partition that are in memory.
 func (s *Store) Resident(part int) int64 { return s.all()[part].resident.Load() }
+
+// ByResidence returns the partitions, those with the least on disk first.
+func (s *Store) ByResidence() []int {
+	order, onDisk := make([]int, s.Partitions()), make([]int64, s.Partitions())
+	for part := range order {
+		order[part], onDisk[part] = part, s.Size(part).Bytes-s.Resident(part)
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(onDisk[a], onDisk[b]) })
+	return order
+}
 
 // Add appends a block to a partition. It takes the block's pages from owner, on error too.
 // If the pool has no room the block goes straight to disk.

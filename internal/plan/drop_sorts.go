@@ -1,6 +1,6 @@
 package plan
 
-// dropSorts removes each Sort whose order reaches neither a Limit nor the result.
+// dropSorts removes each Sort whose order reaches no Limit, no file and not the result.
 func (t *Tree) dropSorts() {
 	t.rewriteRoots(func(root *Node) *Node { return withoutIdleSorts(root, true) })
 }
@@ -12,7 +12,7 @@ func withoutIdleSorts(n *Node, ordered bool) *Node {
 			return withoutIdleSorts(n.Inputs[0], false)
 		}
 		ordered = false
-	case *Limit:
+	case *Limit, *Write:
 		ordered = true
 	case *Filter, *Compute, *Explode:
 	default:

@@ -159,6 +159,9 @@ func (t *Tree) rowsOf(n *Node) (rows float64) {
 		return t.explodedRows(op, rows)
 	case *Join:
 		return t.joinRows(n, op)
+	case *Dedup:
+		t.columns[op.Surplus].stats = columnStats{distinct: 2}
+		return n.Inputs[1].rows
 	case *Aggregate:
 		return t.groupRows(op, rows)
 	case *Limit:

@@ -12,6 +12,9 @@ import (
 func (t *Tree) placeKeyFilters() {
 	filters := 0
 	t.walkAll(func(n *Node) {
+		if dedup, ok := n.Op.(*Dedup); ok {
+			t.filterByIncomingKeys(n, dedup, &filters)
+		}
 		join, ok := n.Op.(*Join)
 		if !ok || join.Kind == Full || !join.buildLeft && join.Kind != Inner && join.Kind != Semi {
 			return

@@ -134,6 +134,10 @@ func (l *lowerer) lowerNode(n *Node) lowered {
 		return l.lowerJoin(n, op)
 	case *Union:
 		return l.lowerUnion(n, op)
+	case *Dedup:
+		return l.lowerDedup(n, op)
+	case *Write:
+		return l.lowerWrite(n, op)
 	}
 	var reads []int
 	eachRead(n.Op, func(id int) { reads = append(reads, id) })

@@ -96,6 +96,8 @@ type Status struct {
 	// Stats are by node, for all orders so far. Stored is the output of the last stage of an order that is Done.
 	Stats  map[int]OperatorStats
 	Stored Summary
+	// Written is what the Write operators of an order that is Done have made.
+	Written Written
 	// Idle says that every thread is blocked, and Moves grows whenever anything is done.
 	// Full lists the edges, by their Reader, on which a producer is blocked.
 	Idle  bool

@@ -35,7 +35,7 @@ type Values struct{ Rows [][]types.Value }
 // Series counts from Start through Stop as bigint. Step is not zero.
 type Series struct{ Start, Stop, Step int64 }
 
-// Stored reads some columns of registered rows, in order.
+// Stored reads some columns of registered rows, in order. The column after their last is a row id, and comes last.
 type Stored struct {
 	Table   int64
 	Columns []int

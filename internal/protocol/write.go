@@ -1,6 +1,10 @@
 package protocol
 
-import "github.com/weirdb/weir/internal/types"
+import (
+	"slices"
+
+	"github.com/weirdb/weir/internal/types"
+)
 
 // Target is a table of the warehouse, as those who write its files need to know it.
 type Target struct {
@@ -8,6 +12,8 @@ type Target struct {
 	Columns []types.Column
 	// Fields has an entry for each column.
 	Fields []Field
+	// MaxLengths has, by column, the most characters of a varchar(n).
+	MaxLengths map[int]int
 	// Prefix starts the path of every file that is written.
 	Prefix string
 	// Paths has the path by which deletes must name each data file, by its index in a row id.
@@ -35,6 +41,11 @@ type Written struct {
 	// Rows counts their input.
 	Rows  int64
 	Files []WrittenFile
+}
+
+// Plus returns the outcome of both. It changes neither.
+func (w Written) Plus(o Written) Written {
+	return Written{w.Rows + o.Rows, slices.Concat(w.Files, o.Files)}
 }
 
 // WrittenFile is a durable Parquet file.

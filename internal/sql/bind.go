@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/weirdb/weir/internal/catalog"
+	"github.com/weirdb/weir/internal/expr"
 	"github.com/weirdb/weir/internal/plan"
 	"github.com/weirdb/weir/internal/sqlerr"
 )
@@ -26,13 +27,18 @@ const (
 
 // Bind resolves a statement's names and types. The end of ctx also stops the planning of its tree.
 func Bind(ctx context.Context, parsed *Parsed, env *Env) (_ Statement, err error) {
-	b := &binder{
-		ctx: ctx, env: env, tree: &plan.Tree{Interrupted: func() error { return context.Cause(ctx) }},
-		source: parsed, params: env.Params,
-		described: map[string]*catalog.Table{}, parsedViews: map[*View]*Parsed{}, reserved: freeExpansion,
-	}
+	b := newBinder(ctx, parsed, env)
 	defer catch(func(e *sqlerr.Error) { err = e })
 	return b.statement(parsed.root), nil
+}
+
+func newBinder(ctx context.Context, parsed *Parsed, env *Env) *binder {
+	return &binder{
+		ctx: ctx, env: env, tree: &plan.Tree{Interrupted: func() error { return context.Cause(ctx) }},
+		source: parsed, params: env.Params, reserved: freeExpansion,
+		described: map[string]*catalog.Table{}, parsedViews: map[*View]*Parsed{},
+		stored: map[string]*named{}, defaults: map[catalog.ColumnDefinition]*expr.Expr{},
+	}
 }
 
 // binder binds one statement. Its methods report an error by calling fail, which unwinds to Bind.
@@ -44,9 +50,13 @@ type binder struct {
 	source *Parsed
 	params map[string]Param
 	// views lists the views that are being bound, outermost first.
-	views       []string
-	parsedViews map[*View]*Parsed
-	described   map[string]*catalog.Table
+	views []viewName
+	// inStoredView hides what belongs to the session.
+	inStoredView bool
+	stored       map[string]*named
+	defaults     map[catalog.ColumnDefinition]*expr.Expr
+	parsedViews  map[*View]*Parsed
+	described    map[string]*catalog.Table
 	// uses logs the columns and aggregates that expressions have used so far.
 	uses               []use
 	expanded, reserved int
@@ -156,7 +166,8 @@ var featureNames = map[protoreflect.Name]string{
 	"A_ArrayExpr": "ARRAY", "A_Indirection": "a subscript or field selection", "CollateClause": "COLLATE",
 	"GroupingFunc": "GROUPING", "GroupingSet": "ROLLUP, CUBE or GROUPING SETS", "NamedArgExpr": "a named argument",
 	"RangeTableFunc": "XMLTABLE", "RangeTableSample": "TABLESAMPLE", "RowExpr": "a row constructor in this place",
-	"SetToDefault": "DEFAULT", "CreateStmt": "CREATE TABLE", "IndexStmt": "CREATE INDEX",
+	"SetToDefault": "DEFAULT", "InsertStmt": "INSERT in this place", "UpdateStmt": "UPDATE in this place",
+	"DeleteStmt": "DELETE in this place", "MergeStmt": "MERGE in this place", "IndexStmt": "CREATE INDEX",
 	"TransactionStmt": "transaction control", "CreateSeqStmt": "CREATE SEQUENCE", "CreatedbStmt": "CREATE DATABASE",
 }
 
@@ -165,18 +176,24 @@ func refuseNode(n *pg.Node) {
 	kind := content(n).Descriptor().Name()
 	name, ok := featureNames[kind]
 	if !ok {
-		for _, r := range strings.TrimSuffix(strings.TrimSuffix(string(kind), "Stmt"), "Expr") {
-			if r >= 'A' && r <= 'Z' && name != "" {
-				name += " "
-			}
-			name += strings.ToUpper(string(r))
-		}
+		name = spaced(strings.TrimSuffix(strings.TrimSuffix(string(kind), "Stmt"), "Expr"))
 	}
 	at := location(n)
 	if strings.HasSuffix(string(kind), "Stmt") {
 		at = 0
 	}
 	refuse(true, name, at)
+}
+
+// spaced turns AlterTable into ALTER TABLE.
+func spaced(identifier string) (words string) {
+	for _, r := range identifier {
+		if r >= 'A' && r <= 'Z' && words != "" {
+			words += " "
+		}
+		words += strings.ToUpper(string(r))
+	}
+	return words
 }
 
 func stringsOf(nodes []*pg.Node) []string {

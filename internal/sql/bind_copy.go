@@ -10,16 +10,8 @@ import (
 )
 
 func (b *binder) copyTo(s *pg.CopyStmt) Statement {
-	refuse(s.IsFrom, "COPY FROM", 0)
 	refuse(s.IsProgram, "COPY TO PROGRAM", 0)
-	target := s.Filename
-	if t := b.source.copyTarget; t != nil {
-		param := b.param(t.text[1:], int32(t.start))
-		if param.Value.Null || param.Type != types.Text && param.Type != types.Unknown {
-			failf(int32(t.start), sqlerr.TypeMismatch, "the file of a COPY must be text")
-		}
-		target = param.Value.Text
-	}
+	target := b.copyPath(s)
 	refuse(target == "", "COPY TO without the name of a file", 0)
 	source := b.copySource(s)
 	columns := b.setResult(source)
@@ -32,6 +24,19 @@ func (b *binder) copyTo(s *pg.CopyStmt) Statement {
 		b.clusterResult(b.tree.Copy.PartitionBy)
 	}
 	return &Copy{Tree: b.tree}
+}
+
+// copyPath returns the file of a COPY, which may be a parameter, or "" for a standard stream.
+func (b *binder) copyPath(s *pg.CopyStmt) string {
+	target := s.Filename
+	if t := b.source.copyTarget; t != nil {
+		param := b.param(t.text[1:], int32(t.start))
+		if param.Value.Null || param.Type != types.Text && param.Type != types.Unknown {
+			failf(int32(t.start), sqlerr.TypeMismatch, "the file of a COPY must be text")
+		}
+		target = param.Value.Text
+	}
+	return target
 }
 
 // clusterResult sorts by the partition columns, so that one file is open at a time however many there are.

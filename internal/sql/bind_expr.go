@@ -121,6 +121,9 @@ func (q *block) syntax(n *pg.Node, truthOnly bool) *expr.Expr {
 		t, ok := clockFunctions[valueFunctionName(f)]
 		refuse(!ok || strings.HasSuffix(f.Op.String(), "_N"), strings.ToUpper(valueFunctionName(f))+" in this form", f.Location)
 		return q.now(t)
+	case *pg.Node_MergeSupportFunc:
+		refuse(q.mergeAction == nil, "merge_action() outside the RETURNING list of a MERGE", e.MergeSupportFunc.Location)
+		return q.mergeAction
 	case *pg.Node_SubLink:
 		return q.subquery(e.SubLink, truthOnly)
 	}

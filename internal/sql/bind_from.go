@@ -96,41 +96,6 @@ func (b *binder) aliased(r relation, name string, alias *pg.Alias, n *pg.Node) f
 	return fromItem{r, []namedTable{{name, r.columns}}}
 }
 
-// table binds the name of a CTE, a view or a registered table, or a path.
-func (b *binder) table(ref *pg.RangeVar, outer *scope) relation {
-	if path, ok := b.source.paths[int(ref.Location)]; ok {
-		return b.files("", []string{path}, nil, ref.Location)
-	}
-	name := unqualified(ref)
-	var candidates []string
-	for _, matches := range b.matchers(name) {
-		for s := outer; s != nil && ref.Schemaname == ""; s = s.parent {
-			for _, c := range s.ctes {
-				if matches(c.name) {
-					return b.readCTE(c, ref.Location)
-				}
-				candidates = append(candidates, c.name)
-			}
-		}
-		found := []string{name}
-		if b.env.Views[name] == nil && b.env.Tables[name] == nil {
-			found = slices.AppendSeq(slices.Collect(maps.Keys(b.env.Views)), maps.Keys(b.env.Tables))
-			slices.Sort(found)
-			candidates = append(candidates, found...)
-			found = slices.DeleteFunc(found, func(known string) bool { return !matches(known) })
-		}
-		if len(found) != 1 {
-			continue
-		}
-		if view := b.env.Views[found[0]]; view != nil {
-			return b.view(found[0], view, ref.Location)
-		}
-		return b.scan(b.env.Tables[found[0]])
-	}
-	fail(suggesting(sqlerr.New(sqlerr.UndefinedTable, "relation %q does not exist", name), name, candidates), ref.Location)
-	return relation{}
-}
-
 func (b *binder) scan(table *catalog.Table) relation {
 	scan := &plan.Scan{Table: table}
 	r := relation{node: plan.New(scan)}
@@ -145,7 +110,7 @@ func (b *binder) scan(table *catalog.Table) relation {
 	return r
 }
 
-var tableFunctions = append([]string{"generate_series"}, slices.Sorted(maps.Keys(fileFunctions))...)
+var tableFunctions = append([]string{"generate_series", "snapshots", "table_at"}, slices.Sorted(maps.Keys(fileFunctions))...)
 
 // tableFunction returns the rows of a function in FROM, and its name.
 func (b *binder) tableFunction(item *pg.RangeFunction, lateral *scope) (relation, string) {
@@ -166,6 +131,9 @@ func (b *binder) tableFunction(item *pg.RangeFunction, lateral *scope) (relation
 			r.columns[0].name = item.Alias.Aliasname
 		}
 		return r, name
+	}
+	if name == "snapshots" || name == "table_at" {
+		return b.history(name, f, lateral), name
 	}
 	return b.fileFunction(name, f, lateral), name
 }

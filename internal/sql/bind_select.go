@@ -24,6 +24,8 @@ type block struct {
 	grouping *grouping
 	// seriesAllowed says that the select list may still call generate_series.
 	seriesAllowed bool
+	// mergeAction is the value of merge_action(), where there is one.
+	mergeAction *expr.Expr
 }
 
 // step adds to a tree what an expression needs, such as the join for a subquery.

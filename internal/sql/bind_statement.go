@@ -11,18 +11,44 @@ import (
 )
 
 func (b *binder) statement(n *pg.Node) Statement {
+	if b.source.describes {
+		return b.describe(n)
+	}
 	switch s := n.Node.(type) {
 	case *pg.Node_SelectStmt:
 		columns := b.setResult(b.query(n, nil))
 		return &Query{Columns: columns, Tree: b.tree}
 	case *pg.Node_CopyStmt:
+		if s.CopyStmt.IsFrom {
+			return b.copyFrom(s.CopyStmt)
+		}
 		return b.copyTo(s.CopyStmt)
+	case *pg.Node_InsertStmt:
+		return b.insert(s.InsertStmt)
+	case *pg.Node_UpdateStmt:
+		return b.update(s.UpdateStmt)
+	case *pg.Node_DeleteStmt:
+		return b.delete(s.DeleteStmt)
+	case *pg.Node_MergeStmt:
+		return b.merge(s.MergeStmt)
+	case *pg.Node_CreateStmt:
+		return b.createTable(s.CreateStmt)
+	case *pg.Node_CreateTableAsStmt:
+		return b.createTableAs(s.CreateTableAsStmt)
+	case *pg.Node_AlterTableStmt:
+		return b.alterTable(s.AlterTableStmt)
+	case *pg.Node_RenameStmt:
+		return b.rename(s.RenameStmt)
+	case *pg.Node_TruncateStmt:
+		return b.truncate(s.TruncateStmt)
+	case *pg.Node_VacuumStmt:
+		return b.vacuum(s.VacuumStmt)
 	case *pg.Node_ExplainStmt:
 		return b.explain(s.ExplainStmt)
 	case *pg.Node_ViewStmt:
 		return b.createView(s.ViewStmt)
 	case *pg.Node_DropStmt:
-		return b.dropView(s.DropStmt)
+		return b.drop(s.DropStmt)
 	case *pg.Node_VariableSetStmt:
 		return setting(s.VariableSetStmt)
 	case *pg.Node_VariableShowStmt:
@@ -50,7 +76,14 @@ func (b *binder) explain(s *pg.ExplainStmt) Statement {
 		refuse(option.Defname != "analyze", "the EXPLAIN option "+strings.ToUpper(option.Defname), option.Location)
 		explain.Analyze = optionBool(option)
 	}
-	b.setResult(b.query(s.Query, nil))
+	switch bound := b.statement(s.Query).(type) {
+	case *Query:
+	case *Write:
+		refuse(bound.Tree == nil, "EXPLAIN of a statement without a plan", 0)
+		explain.Write, bound.Batch = bound, nil
+	default:
+		refuse(true, "EXPLAIN of a statement without a plan", 0)
+	}
 	return explain
 }
 

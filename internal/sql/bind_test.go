@@ -150,7 +150,7 @@ func TestSettingsAndCopyOptions(t *testing.T) {
 		"SET x TO DEFAULT":              &sql.Reset{Name: "x"},
 		"RESET ALL":                     &sql.Reset{Name: "all"},
 		"SHOW ALL":                      &sql.Show{Name: "all"},
-		"DROP VIEW IF EXISTS v":         &sql.DropView{},
+		"DROP VIEW IF EXISTS v":         &sql.Drop{MissingOK: true},
 		"COPY t (a) TO 'f.PARQUET'":     &protocol.Copy{Path: "f.PARQUET", Columns: []string{"a"}, Format: "parquet", Compression: "snappy"},
 		"COPY t (b, a) TO 'f.tsv'":      &protocol.Copy{Path: "f.tsv", Columns: []string{"b", "a"}, Format: "csv", Compression: "uncompressed", Header: true, Delimiter: '\t'},
 		"COPY t (a) TO 'f.parquet' (FORMAT csv, HEADER false, DELIMITER '|', NULL 'NA')": &protocol.Copy{

@@ -12,14 +12,19 @@ import (
 	"github.com/weirdb/weir/internal/types"
 )
 
-// values binds a VALUES list. Each run of constant rows is one node, and each other row a branch of a union.
 func (b *binder) values(lists []*pg.Node, outer *scope) relation {
+	return b.valueRows(lists, outer, (*block).exprs)
+}
+
+// valueRows binds a VALUES list. Each run of constant rows is one node, and each other row a branch of a union.
+func (b *binder) valueRows(lists []*pg.Node, outer *scope, bindRow func(*block, []*pg.Node) []*expr.Expr) relation {
 	q := b.newBlock(outer, "VALUES")
 	rows, steps := make([][]*expr.Expr, len(lists)), make([][]step, len(lists))
 	for i, list := range lists {
-		if rows[i] = q.exprs(list.GetList().Items); len(rows[i]) != len(rows[0]) {
+		if len(list.GetList().Items) != len(lists[0].GetList().Items) {
 			failf(location(list), sqlerr.Syntax, "VALUES lists must all be the same length")
 		}
+		rows[i] = bindRow(q, list.GetList().Items)
 		steps[i] = q.takeSteps()
 	}
 	unifyRows(rows, "VALUES", location(lists[0]))

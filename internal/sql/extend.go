@@ -8,8 +8,10 @@ type extensions struct {
 	params map[int]string
 	// paths gives the files behind a table name that stands for FROM 'path'.
 	paths map[int]string
-	// copyTarget is the parameter after COPY ... TO, if there is one.
+	// copyTarget is the parameter that names the file of a COPY, if there is one.
 	copyTarget *token
+	// replaces says that an INSERT stands for REPLACE, and describes that a query stands for its DESCRIBE.
+	replaces, describes bool
 	// unquoted holds the words that were written without quotes, folded to lower case.
 	unquoted map[string]bool
 }
@@ -24,6 +26,7 @@ type extender struct {
 	clauses []string
 	// fromStart is where the last FROM clause began; the word has other uses.
 	fromStart int
+	merges    bool
 }
 
 // standardize returns text in PostgreSQL's own syntax, and what that leaves out.
@@ -47,19 +50,40 @@ func (e *extender) add(previous, t token) {
 	if t.kind == tokenWord && previous.syntax == ":" && previous.start+1 == t.start && clause != "[" {
 		t = token{kind: tokenParam, start: previous.start, text: ":" + t.text}
 	}
+	if previous.syntax == "describe" && clause == "" && !e.found.describes {
+		e.describe(previous, t)
+		previous.syntax = "table"
+	}
 	switch {
+	case previous.syntax == "replace" && t.syntax == "into" && len(e.clauses) == 1 && clause == "":
+		e.found.replaces = true
+		e.overwrite(previous, "INSERT")
 	case t.kind == tokenParam && len(e.clauses) == 1 && clause == "to":
 		e.found.copyTarget = &t
 		e.overwrite(t, "''")
 	case t.kind == tokenParam && !isDigit(int(t.text[1])):
 		e.found.params[t.start] = t.text[1:]
 		e.overwrite(t, "$0")
-	case clause == "from" && isPlainString(t) &&
-		(previous.syntax == "from" && previous.start == e.fromStart || previous.syntax == "join" || previous.syntax == ","):
+	case isPlainString(t) && (previous.syntax == "table" ||
+		clause == "from" && (previous.start == e.fromStart || previous.syntax == "join" || previous.syntax == ",")):
 		e.found.paths[t.start] = strings.ReplaceAll(t.text[1:len(t.text)-1], "''", "'")
 		e.overwrite(t, `"f"`)
 	}
 	e.trackClause(previous, t)
+}
+
+// describe leaves a query in place of DESCRIBE and the query, FROM clause, name or path that begins with next.
+func (e *extender) describe(keyword, next token) {
+	e.found.describes = true
+	switch next.syntax {
+	case "select", "with", "values", "table", "(":
+		e.overwrite(keyword, "")
+	case "from":
+		e.overwrite(keyword, "SELECT *")
+		e.clauses[0] = "select"
+	default:
+		e.overwrite(keyword, "TABLE")
+	}
 }
 
 func isPlainString(t token) bool {
@@ -79,16 +103,26 @@ func (e *extender) trackClause(previous, t token) {
 	case ")", "]":
 		e.clauses = e.clauses[:max(1, len(e.clauses)-1)]
 	case "from":
-		if *clause == "select" && previous.syntax != "distinct" {
+		if *clause == "copy" {
+			*clause = "to"
+		} else if (*clause == "select" || *clause == "update") && previous.syntax != "distinct" {
 			*clause, e.fromStart = "from", t.start
+		}
+	case "using":
+		if *clause == "delete" || *clause == "merge" {
+			*clause, e.fromStart = "from", t.start
+		}
+	case "when", "returning": // these end the FROM clause of a statement that writes
+		if *clause == "from" && len(e.clauses) == 1 && (t.syntax == "returning" || e.merges) {
+			*clause = t.syntax
 		}
 	case "to":
 		if *clause == "copy" {
 			*clause = "to"
 		}
-	case "copy":
+	case "copy", "update", "delete", "merge":
 		if *clause == "" {
-			*clause = "copy"
+			*clause, e.merges = t.syntax, t.syntax == "merge"
 		}
 	case "select", "values", "where", "group", "having", "order":
 		*clause = t.syntax

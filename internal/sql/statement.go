@@ -14,6 +14,8 @@ import (
 type Env struct {
 	Views  map[string]*View
 	Tables map[string]*catalog.Table
+	// Warehouse may be nil.
+	Warehouse Warehouse
 	// Files describes the table that some files make. It is called once for each distinct request.
 	Files func(ctx context.Context, request source.Request) (*catalog.Table, error)
 	// Params holds $1 under "1", and $name or :name under "name".
@@ -22,6 +24,15 @@ type Env struct {
 	Now time.Time
 	// Reserve, if set, is asked for the bytes that each use of a view adds to Checked.Cost.
 	Reserve func(bytes int64) error
+}
+
+// Warehouse is the stored tables and views. The tables that it returns can be read until the statement ends.
+type Warehouse interface {
+	// Find returns a table, or a view's query, or neither.
+	Find(ctx context.Context, name string) (table *catalog.Table, query string, err error)
+	Names(ctx context.Context) (tables, views []string, err error)
+	TableAt(ctx context.Context, name string, at catalog.At) (*catalog.Table, error)
+	Snapshots(ctx context.Context, name string) ([]catalog.Snapshot, error)
 }
 
 // Param is the value of a parameter. Text of type unknown takes its type from its use, as a quoted literal does.
@@ -37,7 +48,7 @@ type View struct {
 	params     map[string]Param
 }
 
-// Statement is one of *Query, *Copy, *Explain, *CreateView, *DropView, *Set, *Reset and *Show.
+// Statement is a pointer to one of the structs below.
 type Statement interface{ statement() }
 
 // Query gives rows.
@@ -49,10 +60,38 @@ type Query struct {
 // Copy writes a file. Its tree gives one bigint: the rows written.
 type Copy struct{ Tree *plan.Tree }
 
-// Explain shows the plan of a query or a COPY, and with Analyze runs it.
+// Write changes one table, in one commit. It does, in this order, what is set of Create, Alterations, Truncate and Tree.
+type Write struct {
+	Table       string
+	Create      *catalog.Definition
+	IfNotExists bool
+	Alterations []Alteration
+	Truncate    bool
+	// Tree has one Write operator, whose Target is still to be completed. With HasRows it gives those of RETURNING.
+	Tree    *plan.Tree
+	HasRows bool
+	Columns []types.Column
+	// Batch is set if the statement may run as one with others.
+	Batch *Batch
+}
+
+// Alteration adds a column if Add is set, or else renames Column if NewName is set, or else drops it.
+type Alteration struct {
+	Add             *catalog.ColumnDefinition
+	Column, NewName string
+}
+
+// Vacuum tidies tables. With Full it compacts them first.
+type Vacuum struct {
+	Tables []string
+	Full   bool
+}
+
+// Explain shows a plan, and with Analyze runs it. Write is set if the plan is a write's.
 type Explain struct {
 	Analyze bool
 	Tree    *plan.Tree
+	Write   *Write
 }
 
 // CreateView asks to store View under Name. Bind has checked that the name is free or may be replaced.
@@ -61,8 +100,19 @@ type CreateView struct {
 	View *View
 }
 
-// DropView asks to remove views. Bind has checked that they exist, and left out those that IF EXISTS excuses.
-type DropView struct{ Names []string }
+// StoreView asks to keep a view in the warehouse.
+type StoreView struct {
+	Name, Query string
+	Columns     []types.Column
+	Replace     bool
+}
+
+// Drop asks to remove a session's views, and views and tables of the warehouse. Bind has checked that they exist,
+// and left out those that MissingOK excuses. An empty one is any statement that has nothing to do.
+type Drop struct {
+	Views, StoredViews, Tables []string
+	MissingOK                  bool
+}
 
 // Set changes a setting. Names of settings are in lower case.
 type Set struct{ Name, Value string }
@@ -77,7 +127,10 @@ func (*Query) statement()      {}
 func (*Copy) statement()       {}
 func (*Explain) statement()    {}
 func (*CreateView) statement() {}
-func (*DropView) statement()   {}
+func (*StoreView) statement()  {}
+func (*Drop) statement()       {}
+func (*Write) statement()      {}
+func (*Vacuum) statement()     {}
 func (*Set) statement()        {}
 func (*Reset) statement()      {}
 func (*Show) statement()       {}

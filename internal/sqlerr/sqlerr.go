@@ -14,6 +14,7 @@ const (
 	Unsupported       Code = "0A000"
 	Cardinality       Code = "21000"
 	BadData           Code = "22000"
+	TooLong           Code = "22001"
 	OutOfRange        Code = "22003"
 	BadDatetime       Code = "22007"
 	DatetimeOverflow  Code = "22008"
@@ -102,3 +103,8 @@ func (e *Error) Error() string {
 }
 
 func (e *Error) Unwrap() error { return e.cause }
+
+// NullValue is the error for a NULL in a key or a NOT NULL column.
+func NullValue(table, column string) *Error {
+	return New(NotNull, "null value in column %q of table %q, which is NOT NULL", column, table)
+}

@@ -53,14 +53,16 @@ type cutter struct {
 	nodes, stages int
 	shared        map[int]protocol.Exchange
 	filters       map[int]protocol.FilterSource
+	// holdsResult is set if there is work to do on written rows.
+	holdsResult bool
 }
 
 // Cut leaves root unchanged.
 func Cut(root *protocol.Node, shape Shape, facts Facts) *Plan {
 	c := &cutter{shape: shape, facts: facts, shared: map[int]protocol.Exchange{}, filters: map[int]protocol.FilterSource{}}
 	result := c.cut(root)
-	if shape.Remote {
-		// A rerun may order rows differently, so none is given out until all are safe with the coordinator.
+	if shape.Remote || c.holdsResult {
+		// A rerun may order rows differently, and a write may yet fail, so no row is given out until all are safe with the coordinator.
 		result = c.read(c.store(c.serialise(result), protocol.Exchange{Kind: protocol.Keep}), protocol.Own, root.Rows)
 		result.home, result.serial = true, true
 	}
@@ -75,11 +77,18 @@ func Cut(root *protocol.Node, shape Shape, facts Facts) *Plan {
 }
 
 func (c *cutter) cut(original *protocol.Node) fragment {
-	n := c.node(original.Op, original.Types, original.Rows)
-	n.Detail = original.Detail
+	n := c.copyOf(original)
 	switch op := n.Op.(type) {
 	case *protocol.Join:
 		return c.join(n, op, original.Inputs[0], original.Inputs[1])
+	case *protocol.DedupJoin:
+		return c.dedupJoin(n, op, original.Inputs[0], original.Inputs[1])
+	case *protocol.Write:
+		return c.write(n, n, original.Inputs[0])
+	case *protocol.Project:
+		if below := original.Inputs[0]; isWrite(below) {
+			return c.write(n, c.copyOf(below), below.Inputs[0])
+		}
 	case *protocol.Aggregate:
 		return c.aggregate(n, op, original.Inputs[0])
 	case *protocol.Sort:
@@ -109,6 +118,12 @@ func (c *cutter) cut(original *protocol.Node) fragment {
 func (c *cutter) node(op protocol.Op, columns []types.Type, rows float64) *protocol.Node {
 	c.nodes++
 	return &protocol.Node{ID: c.nodes, Op: op, Types: columns, Rows: rows}
+}
+
+func (c *cutter) copyOf(original *protocol.Node) *protocol.Node {
+	n := c.node(original.Op, original.Types, original.Rows)
+	n.Detail = original.Detail
+	return n
 }
 
 // under puts n on top of the fragment.

@@ -30,9 +30,7 @@ func (c *cutter) join(n *protocol.Node, op *protocol.Join, probeInput, buildInpu
 		build = c.store(c.readKept(build, buildInput.Rows), output)
 	}
 	if !partitioned || bytes <= c.shape.filterBytes() {
-		for _, filter := range op.KeyFilters {
-			c.filters[filter.ID] = protocol.FilterSource{ID: filter.ID, From: build, Key: filter.Column}
-		}
+		c.offerFilters(op.KeyFilters, build)
 	}
 	probe, share := c.cut(probeInput), protocol.All
 	if probe.joins >= c.shape.MaxJoins || probe.home && !partitioned {
@@ -42,10 +40,22 @@ func (c *cutter) join(n *protocol.Node, op *protocol.Join, probeInput, buildInpu
 		// Without keys there is one partition, so one slot does the whole join.
 		probe, share = c.shuffle(probe, protocol.Exchange{Kind: protocol.Hash, Keys: op.ProbeKeys, Bits: build.Bits, Owner: n.ID}), protocol.Assigned
 	}
-	n.Inputs = []*protocol.Node{c.read(build, share, buildInput.Rows).root}
-	probe.joins++
-	probe.lone = false
-	return probe.under(n)
+	return c.probe(probe, n, build, share, buildInput.Rows)
+}
+
+// offerFilters lets the scans that are cut from now on use a build side's run-time filters.
+func (c *cutter) offerFilters(filters []protocol.KeyFilter, build protocol.Exchange) {
+	for _, filter := range filters {
+		c.filters[filter.ID] = protocol.FilterSource{ID: filter.ID, From: build, Key: filter.Column}
+	}
+}
+
+// probe puts the join n on top of its probe side.
+func (c *cutter) probe(f fragment, n *protocol.Node, build protocol.Exchange, share protocol.Share, buildRows float64) fragment {
+	n.Inputs = []*protocol.Node{c.read(build, share, buildRows).root}
+	f.joins++
+	f.lone = false
+	return f.under(n)
 }
 
 // tableBytes estimates a join table of a node's rows.

@@ -102,6 +102,12 @@ func (s Shape) joinBits(bytes float64) int {
 	return int(min(float64(s.MaxBits), math.Ceil(math.Log2(partitions))))
 }
 
+// dedupBits is joinBits for a dedup join, whose tables fill faster if each is not much larger than the cache.
+func (s Shape) dedupBits(bytes float64) int {
+	const tableBytes = 4 << 20
+	return max(s.joinBits(bytes), min(s.MaxBits, log2(1+int(min(bytes/tableBytes, 1<<widestBits)))))
+}
+
 // spread is the partitions with which the slots get near equal shares.
 func (s Shape) spread() int {
 	if s.Slots&(s.Slots-1) == 0 {

@@ -12,7 +12,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/weirdb/weir/frame"
 	"github.com/weirdb/weir/internal/driver"
 	"github.com/weirdb/weir/internal/exchange"
 	"github.com/weirdb/weir/internal/expr"
@@ -119,23 +118,17 @@ func (j *Join) loadRound() (tasks []driver.Task[*thread], err error) {
 	if j.budget >= j.Demand() && denseBytes(j.op, j.build) > 0 {
 		t.dense = newDenseIndex(j.build.Keys()[0], store.Total().Rows, t.memory)
 	}
-	// Partitions that are still in memory go first, since they cost no reading.
-	order := slices.Clone(frame.Range(0, len(t.parts)))
-	onDisk := make([]int64, len(order))
-	for part := range onDisk {
-		onDisk[part] = store.Size(part).Bytes - store.Resident(part)
-	}
-	slices.SortStableFunc(order, func(a, b int32) int { return int(onDisk[a] - onDisk[b]) })
 	left := j.budget
 	t.whole = true
-	for _, part := range order {
-		size := store.Size(int(part))
-		if tableBytes(size) > left || t.open(int(part), size.Rows) != nil {
+	// Partitions that are still in memory go first, since they cost no reading.
+	for _, part := range store.ByResidence() {
+		size := store.Size(part)
+		if tableBytes(size) > left || t.open(part, size.Rows) != nil {
 			t.whole = false
 			continue
 		}
 		left -= tableBytes(size)
-		tasks = append(tasks, func(*thread) (driver.Stream, error) { return j.load(int(part)), nil })
+		tasks = append(tasks, func(*thread) (driver.Stream, error) { return j.load(part), nil })
 	}
 	slices.Reverse(tasks)
 	return tasks, nil
