@@ -24,6 +24,14 @@ const (
 	golden = 0x9E3779B97F4A7C15
 )
 
+// prefixMasks[n] keeps the first n bytes of a view.
+var prefixMasks = func() (masks [viewBytes + 1]frame.View) {
+	for n := range masks {
+		kernel.Fill(kernel.Bytes(masks[n:])[:n], 0xff)
+	}
+	return masks
+}()
+
 // A dictionary numbers the distinct values of one chunk at a time.
 type dictionary struct {
 	// slots is an open-addressing table of codes plus one, indexed by a hash's top bits.
@@ -108,7 +116,14 @@ func (d *dictionary) addStrings(rest []byte, width int) bool {
 		if width == 0 {
 			skip, end = lengthBytes, lengthBytes+int(binary.LittleEndian.Uint32(rest))
 		}
-		view := frame.MakeView(rest[skip:end])
+		var view frame.View
+		if width == 0 && end <= viewBytes && len(rest) >= viewBytes {
+			// A short string's PLAIN form starts its view. Masks spare a branch on the length, which is hard to predict.
+			mask := &prefixMasks[end]
+			view = frame.View{Head: binary.LittleEndian.Uint64(rest) & mask.Head, Tail: binary.LittleEndian.Uint64(rest[8:]) & mask.Tail}
+		} else {
+			view = frame.MakeView(rest[skip:end])
+		}
 		hash := view.Head ^ bits.RotateLeft64(view.Tail*golden, 32)
 		if end-skip > frame.MaxInline {
 			hash = xxh3.Hash(rest[skip:end])
@@ -121,7 +136,7 @@ func (d *dictionary) addStrings(rest []byte, width int) bool {
 				d.size++
 				*at = uint16(d.size)
 			}
-			if code := int32(*at) - 1; code >= 0 && kernel.At(d.entries, code).Equal(&view) {
+			if code := int32(*at) - 1; code >= 0 && (*kernel.At(d.entries, code) == view || kernel.At(d.entries, code).Equal(&view)) {
 				codes = append(codes, code)
 				break
 			}
