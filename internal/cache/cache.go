@@ -30,21 +30,27 @@ const (
 
 func (k Kind) String() string { return [...]string{"footer", "manifest", "range"}[k] }
 
+func (k Kind) qualify(key string) string { return string(rune('0'+k)) + key }
+
 // Cache is safe for concurrent use.
 type Cache struct {
 	inUse, idle *memory.Reservation
 	// maxIdleHeap bounds the idle entries on the Go heap, which leave RSS only some time after they go.
-	maxIdleHeap  int64
+	maxIdleHeap int64
+	// maxRecent bounds the newest pages, which are kept even if the index refuses them. It judges by past use,
+	// which bytes that were read ahead cannot have had yet.
+	maxRecent    int64
 	index        index
 	hits, misses [Kinds]atomic.Int64
 
 	// mu is never held while the pool is asked for more, or while the index is changed: both call back.
 	mu sync.Mutex
-	// active holds the entries that are in use, or being loaded.
+	// active holds the entries that are in use, being loaded, or recent.
 	active map[string]*entry
-	// idleValues and idlePages hold the others, longest unused first.
-	idleValues, idlePages list.List
-	idleHeap, uncharged   int64
+	// idleValues and idlePages hold the entries without users, longest unused first.
+	idleValues, idlePages            list.List
+	recent                           list.List
+	idleHeap, recentBytes, uncharged int64
 }
 
 type entry struct {
@@ -57,14 +63,15 @@ type entry struct {
 	page            []byte
 	heap, uncharged int64
 	users           int
-	// indexed is set while the index holds the entry, which then outlives its users.
+	// An entry outlives its users while the index holds it, or it is recent.
 	indexed bool
-	place   *list.Element
+	// place is set while it is idle.
+	place, recent *list.Element
 }
 
 // New returns an empty cache. It starts no goroutine until it has something to keep.
 func New(pool *memory.Pool) *Cache {
-	c := &Cache{active: map[string]*entry{}, maxIdleHeap: 2<<20 + pool.Capacity()/32}
+	c := &Cache{active: map[string]*entry{}, maxIdleHeap: 2<<20 + pool.Capacity()/32, maxRecent: pool.Capacity() / 8}
 	c.inUse = pool.Reserve(memory.Spec{Name: "footers, manifests and ranges in use", Budget: memory.Bundles})
 	c.idle = pool.Reserve(memory.Spec{Name: "the cache", Budget: memory.Cache, Revoke: c.revoke})
 	c.index.capacity, c.index.onExit = pool.Capacity()*3/4, c.forget
@@ -83,9 +90,20 @@ func (c *Cache) Counts(kind Kind) (hits, misses int64) {
 	return c.hits[kind].Load(), c.misses[kind].Load()
 }
 
+// Has reports whether an entry is there or on its way. That may have changed by the time it returns.
+func (c *Cache) Has(kind Kind, key string) bool {
+	key = kind.qualify(key)
+	if c.index.get(key) != nil {
+		return true
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.active[key] != nil
+}
+
 // acquire returns an entry, to be released. Of those who ask at once, one fills it; if that fails, the next tries.
 func (c *Cache) acquire(ctx context.Context, kind Kind, key string, fill func(*entry) error) (*entry, error) {
-	key = string(rune('0'+kind)) + key
+	key = kind.qualify(key)
 	for {
 		e, isNew := c.join(key)
 		if isNew {
@@ -110,13 +128,13 @@ func (c *Cache) join(key string) (e *entry, isNew bool) {
 	found := c.index.get(key)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	switch e = c.active[key]; {
-	case e != nil:
-	case found != nil && found.place != nil:
+	if e = c.active[key]; e == nil && found != nil && found.place != nil {
 		e = found
-		c.wake(e)
-	default:
+	}
+	if e == nil {
 		e, isNew = &entry{key: key, ready: make(chan struct{})}, true
+	} else if e.place != nil {
+		c.wake(e)
 	}
 	c.active[key] = e
 	e.users++
@@ -140,7 +158,9 @@ func (c *Cache) load(e *entry, fill func(*entry) error) error {
 	e.loaded = true
 	if e.uncharged == 0 && e.heap <= c.maxIdleHeap {
 		c.mu.Lock()
-		e.indexed = true
+		if e.indexed = true; e.page != nil {
+			c.addRecent(e)
+		}
 		c.mu.Unlock()
 		c.index.set(e)
 	}
@@ -150,14 +170,8 @@ func (c *Cache) load(e *entry, fill func(*entry) error) error {
 func (c *Cache) release(e *entry) {
 	c.mu.Lock()
 	if e.users--; e.users == 0 {
-		if c.active[e.key] == e {
-			delete(c.active, e.key)
-		}
-		if e.indexed {
-			c.rest(e)
-		} else {
-			c.free(e, c.inUse)
-		}
+		c.rest(e)
+		c.settle(e)
 	}
 	var gone []string
 	for c.idleHeap > c.maxIdleHeap {

@@ -36,33 +36,50 @@ func move(e *entry, from, to *memory.Reservation) {
 	if e.page != nil {
 		_ = from.Give(e.page, to)
 	} else {
-		_ = from.GiveHeap(e.heap, to)
+		_ = from.GiveHeap(e.heap-e.uncharged, to)
 	}
 }
 
-func (c *Cache) free(e *entry, holder *memory.Reservation) {
-	holder.Free(e.page)
-	if charged := e.heap - e.uncharged; charged > 0 {
-		holder.Shrink(charged)
+// settle lets go of an idle entry as far as nothing keeps it.
+func (c *Cache) settle(e *entry) {
+	if e.place == nil || e.recent != nil {
+		return
 	}
+	if c.active[e.key] == e {
+		delete(c.active, e.key)
+	}
+	if e.indexed {
+		return
+	}
+	c.queueOf(e).Remove(e.place)
+	c.idle.Free(e.page)
+	c.idle.Shrink(e.heap - e.uncharged)
+	c.idleHeap -= e.heap
 	c.uncharged -= e.uncharged
-	e.value, e.page, e.heap, e.uncharged = nil, nil, 0, 0
+	e.place, e.value, e.page = nil, nil, nil
 }
 
-// drop frees an entry now if it is idle, and else when its last user is done.
-func (c *Cache) drop(e *entry) {
-	if e.indexed = false; e.place != nil {
-		c.queueOf(e).Remove(e.place)
-		e.place = nil
-		c.idleHeap -= e.heap
-		c.free(e, c.idle)
+func (c *Cache) addRecent(e *entry) {
+	e.recent = c.recent.PushBack(e)
+	for c.recentBytes += e.cost(); c.recentBytes > c.maxRecent; {
+		c.dropRecent(c.recent.Front().Value.(*entry))
 	}
+}
+
+func (c *Cache) dropRecent(e *entry) {
+	if e.recent != nil {
+		c.recent.Remove(e.recent)
+		c.recentBytes -= e.cost()
+		e.recent = nil
+	}
+	c.settle(e)
 }
 
 // evictOldest returns a key that the caller must remove from the index.
 func (c *Cache) evictOldest(queue *list.List) string {
 	e := queue.Front().Value.(*entry)
-	c.drop(e)
+	e.indexed = false
+	c.dropRecent(e)
 	return e.key
 }
 
@@ -70,7 +87,8 @@ func (c *Cache) evictOldest(queue *list.List) string {
 func (c *Cache) forget(e *entry) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.drop(e)
+	e.indexed = false
+	c.settle(e)
 }
 
 // revoke gives memory back to the pool: pages first, which are large, and leave RSS at once.

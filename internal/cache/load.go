@@ -51,6 +51,22 @@ func Load[T any](ctx context.Context, c *Cache, kind Kind, key string, load func
 	return value, sync.OnceFunc(func() { c.release(e) }), nil
 }
 
+// LoadBytes is Load for size > 0 bytes in the pool's pages, which load must fill. It takes only idle memory,
+// its own oldest entries included, and else gives ErrNoRoom.
+func (c *Cache) LoadBytes(ctx context.Context, kind Kind, key string, size int, load func(into []byte) error) (data []byte, release func(), err error) {
+	e, err := c.acquire(ctx, kind, key, func(e *entry) (err error) {
+		if e.page, err = c.idle.Alloc(size); err != nil {
+			return ErrNoRoom
+		}
+		move(e, c.idle, c.inUse)
+		return load(e.page[:size])
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	return e.page[:size], sync.OnceFunc(func() { c.release(e) }), nil
+}
+
 // resize sets the heap bytes of an entry that is being loaded.
 func (c *Cache) resize(e *entry, total int64) error {
 	more, uncharged := total-e.heap, int64(0)

@@ -76,12 +76,22 @@ func Footprint(n int) int64 { return int64(n+alignment-1) / alignment * alignmen
 
 // Append writes data and returns where.
 func (f *File) Append(data []byte) (offset int64, err error) {
-	temp, offset, err := f.extend(Footprint(len(data)))
+	return f.put(data, Footprint(len(data)))
+}
+
+// Write appends data without padding, to a file that is one run of bytes. It is not for use beside Append.
+func (f *File) Write(data []byte) error {
+	_, err := f.put(data, int64(len(data)))
+	return err
+}
+
+func (f *File) put(data []byte, footprint int64) (offset int64, err error) {
+	temp, offset, err := f.extend(footprint)
 	if err != nil {
 		return 0, err
 	}
 	if _, err := temp.WriteAt(data, offset); err != nil {
-		f.Discard(offset, Footprint(len(data)))
+		f.Discard(offset, footprint)
 		return 0, sqlerr.From(err, sqlerr.IO)
 	}
 	for d := f.dir; d != nil; d = d.parent {

@@ -20,8 +20,13 @@ import (
 // fewFiles are synced one by one, which does not wait for others' writes to the same disk.
 const fewFiles = 8
 
-// ErrNotEmpty is in the chain of CreateFolder's refusal to replace a folder unasked.
-var ErrNotEmpty = errors.New("the folder exists and is not empty")
+var errNotEmpty = errors.New("the folder exists and is not empty")
+
+// NotEmpty is CreateFolder's refusal to replace a folder unasked.
+func NotEmpty(folder string) error {
+	return sqlerr.New(sqlerr.DuplicateFile, "cannot create %s: %w", folder, errNotEmpty).
+		WithHint("choose another folder, or add the option OVERWRITE to replace all that it holds")
+}
 
 // CreateFolder implements FS. The files are written to a hidden folder beside the target, which a killed
 // process leaves behind. It replaces nothing but a folder, and none that holds the working folder.
@@ -108,7 +113,7 @@ func (f *localFolder) replaceable() (fs.FileInfo, error) {
 	if _, err = old.Readdirnames(1); errors.Is(err, io.EOF) {
 		return info, nil
 	} else if err == nil {
-		err = ErrNotEmpty
+		err = errNotEmpty
 	}
 	return nil, err
 }
@@ -178,7 +183,7 @@ func (f *localFolder) publish() error {
 	}
 	if old == nil || !f.replace {
 		if err = f.rename(f.draftName, f.target); errors.Is(err, fs.ErrExist) {
-			return ErrNotEmpty
+			return errNotEmpty
 		}
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"iter"
 	"maps"
 	"os"
 	"path"
@@ -19,8 +20,9 @@ import (
 const (
 	// MaxGlobFiles is the most files that one pattern may match.
 	MaxGlobFiles = 1_000_000
+	// Wildcards are the characters that make a path a pattern.
+	Wildcards = "*?["
 
-	wildcards    = "*?["
 	anyFolders   = "**"
 	listingBatch = 1024
 )
@@ -39,7 +41,7 @@ func glob(ctx context.Context, names namespace, pattern string) ([]protocol.File
 			return []protocol.File{describe(pattern, info)}, nil
 		}
 	}
-	if info != nil || !strings.ContainsAny(pattern, wildcards) {
+	if info != nil || !strings.ContainsAny(pattern, Wildcards) {
 		return nil, failure("read", pattern, err)
 	}
 	root, parts, err := splitPattern(pattern)
@@ -50,8 +52,64 @@ func glob(ctx context.Context, names namespace, pattern string) ([]protocol.File
 	if err := g.descend(root, parts); err != nil {
 		return nil, err
 	}
+	return g.result()
+}
+
+// GlobListing is Glob for a store without folders, over a listing that holds every file that could match.
+func GlobListing(pattern string, listing iter.Seq2[Entry, error]) ([]protocol.File, error) {
+	_, parts, err := splitPattern(pattern)
+	if err != nil {
+		return nil, err
+	}
+	g := globber{pattern: pattern, found: map[string]protocol.File{}}
+	for entry, err := range listing {
+		if err == nil && matchPath(parts, entry.Path) {
+			err = g.add(entry.File)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return g.result()
+}
+
+// matchPath follows all the ways in which ** could match at once, so its time is linear in the path.
+func matchPath(parts []string, file string) bool {
+	// reached[i] says that the names so far match the first i parts.
+	reached := make([]bool, len(parts)+1)
+	reached[0] = true
+	for name := range strings.FieldsFuncSeq(file, func(r rune) bool { return r == '/' }) {
+		for i, part := range parts {
+			reached[i+1] = reached[i+1] || reached[i] && part == anyFolders
+		}
+		reached[len(parts)] = false
+		for i, part := range slices.Backward(parts) {
+			if reached[i] = reached[i] && matchName(part, name); reached[i] && part != anyFolders {
+				reached[i], reached[i+1] = false, true
+			}
+		}
+	}
+	return reached[len(parts)]
+}
+
+func matchName(part, name string) bool {
+	if !strings.ContainsAny(part, Wildcards) {
+		return part == name
+	}
+	matched, _ := path.Match(part, name)
+	return matched && (name[0] != '.' || part[0] == '.')
+}
+
+func (g *globber) add(file protocol.File) error {
+	if g.found[file.Path] = file; len(g.found) > MaxGlobFiles {
+		return sqlerr.New(sqlerr.LimitExceeded, "%s matches more than %d files", g.pattern, MaxGlobFiles)
+	}
+	return nil
+}
+
+func (g *globber) result() ([]protocol.File, error) {
 	if len(g.found) == 0 {
-		return nil, sqlerr.New(sqlerr.UndefinedFile, "no file matches %s", pattern)
+		return nil, sqlerr.New(sqlerr.UndefinedFile, "no file matches %s", g.pattern)
 	}
 	return slices.SortedFunc(maps.Values(g.found), func(a, b protocol.File) int { return strings.Compare(a.Path, b.Path) }), nil
 }
@@ -62,7 +120,7 @@ func splitPattern(pattern string) (root string, parts []string, err error) {
 		root = "/"
 	}
 	for part := range strings.SplitSeq(pattern, "/") {
-		if _, err := path.Match(part, ""); err != nil && strings.ContainsAny(part, wildcards) {
+		if _, err := path.Match(part, ""); err != nil && strings.ContainsAny(part, Wildcards) {
 			return "", nil, sqlerr.New(sqlerr.BadParameter, "%s is neither a file nor a valid pattern", pattern)
 		}
 		repeated := part == anyFolders && len(parts) > 0 && parts[len(parts)-1] == anyFolders
@@ -86,7 +144,7 @@ type globber struct {
 // descend matches parts under dir, which is empty or ends in a slash.
 func (g *globber) descend(dir string, parts []string) error {
 	part, rest := parts[0], parts[1:]
-	if !strings.ContainsAny(part, wildcards) {
+	if !strings.ContainsAny(part, Wildcards) {
 		return g.enter(dir+part, rest)
 	}
 	if part == anyFolders {
@@ -96,9 +154,8 @@ func (g *globber) descend(dir string, parts []string) error {
 	}
 	return readFolder(g.ctx, g.names, dir, func(entry fs.DirEntry) error {
 		name := entry.Name()
-		matched, _ := path.Match(part, name)
 		switch {
-		case !matched || name[0] == '.' && part[0] != '.':
+		case !matchName(part, name):
 			return nil
 		case part != anyFolders:
 			return g.enter(dir+name, rest)
@@ -120,10 +177,7 @@ func (g *globber) enter(name string, rest []string) error {
 		return unlessAbsent("read", name, err)
 	}
 	if info.Mode().IsRegular() {
-		g.found[name] = describe(name, info)
-	}
-	if len(g.found) > MaxGlobFiles {
-		return sqlerr.New(sqlerr.LimitExceeded, "%s matches more than %d files", g.pattern, MaxGlobFiles)
+		return g.add(describe(name, info))
 	}
 	return nil
 }

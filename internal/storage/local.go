@@ -121,9 +121,8 @@ func failure(verb, name string, err error) error {
 			WithHint("start the coordinator and every worker with --allow-path FOLDER")
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
 		return sqlerr.New(sqlerr.DiskFull, "cannot %s %s: the disk is full (%w)", verb, name, err)
-	case errors.Is(err, ErrNotEmpty):
-		return sqlerr.New(sqlerr.DuplicateFile, "cannot %s %s: %w", verb, name, err).
-			WithHint("choose another folder, or add the option OVERWRITE to replace all that it holds")
+	case errors.Is(err, errNotEmpty):
+		return NotEmpty(name)
 	case errors.Is(err, fs.ErrNotExist):
 		return sqlerr.New(sqlerr.UndefinedFile, "cannot %s %s: %w", verb, name, err)
 	default:

@@ -7,6 +7,7 @@ import (
 	"io"
 	"iter"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/weirdb/weir/internal/protocol"
@@ -36,6 +37,12 @@ type FS interface {
 	// Temp makes a file in dir that has no name, that only its owner can read,
 	// and that is gone once it is closed or the process dies.
 	Temp(dir string) (TempFile, error)
+}
+
+// IsURL reports whether a path starts with a scheme, as s3://bucket/key does.
+func IsURL(path string) bool {
+	scheme, _, found := strings.Cut(path, "://")
+	return found && scheme != "" && strings.Trim(strings.ToLower(scheme), "abcdefghijklmnopqrstuvwxyz0123456789+-") == ""
 }
 
 // ContentKey names a file's content, for a cache.
