@@ -23,8 +23,8 @@ var layers = []string{
 	"internal/keyset",
 	"internal/protocol",
 	"internal/catalog internal/format/parquet/writer internal/deadlock internal/ranges internal/storage internal/transport",
-	"internal/format internal/storage/s3 internal/spill internal/machine internal/membership internal/remote internal/metrics",
-	"internal/format/parquet internal/format/csv internal/format/json internal/format/arrow",
+	"internal/format internal/spill internal/machine internal/membership internal/remote internal/metrics",
+	"internal/format/parquet internal/format/csv internal/format/json internal/format/arrow internal/storage/s3",
 	"internal/prune",
 	"internal/source internal/table",
 	"internal/exchange internal/spool",
@@ -39,22 +39,23 @@ var layers = []string{
 	"internal/embedded internal/server/httpapi",
 	". internal/cli internal/node",
 	"cmd/weir",
-	"internal/frametest internal/slt internal/storage/faultfs internal/testcluster", // for tests alone
+	"internal/frametest internal/slt internal/storage/faultfs internal/storage/s3/s3test internal/testcluster", // for tests alone
 }
 
 // confined names the only packages that may import a library.
 var confined = map[string]string{
-	"github.com/alecthomas/kong":       "cmd/weir",
-	"github.com/pganalyze/pg_query_go": "internal/sql",
-	"github.com/apache/arrow-go":       ". coordinator frame internal/format/arrow internal/transport internal/server/httpapi",
-	"github.com/apache/iceberg-go":     "internal/table",
-	"github.com/mattn/go-sqlite3":      "internal/table",
-	"github.com/minio/minio-go":        "internal/storage/s3",
-	"github.com/dgraph-io/ristretto":   "internal/cache",
-	"github.com/prometheus":            "internal/metrics",
-	"github.com/hashicorp/memberlist":  "internal/membership",
-	"google.golang.org/grpc":           "internal/transport",
-	"github.com/duckdb":                "",
+	"github.com/alecthomas/kong":        "cmd/weir",
+	"github.com/pganalyze/pg_query_go":  "internal/sql",
+	"github.com/apache/arrow-go":        ". coordinator frame internal/format/arrow internal/transport internal/server/httpapi",
+	"github.com/apache/iceberg-go":      "internal/table",
+	"github.com/mattn/go-sqlite3":       "internal/table",
+	"github.com/minio/minio-go":         "internal/storage/s3",
+	"github.com/johannesboyne/gofakes3": "internal/storage/s3/s3test",
+	"github.com/dgraph-io/ristretto":    "internal/cache",
+	"github.com/prometheus":             "internal/metrics",
+	"github.com/hashicorp/memberlist":   "internal/membership",
+	"google.golang.org/grpc":            "internal/transport",
+	"github.com/duckdb":                 "",
 }
 
 func layerOf(pkg string) int {

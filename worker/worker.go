@@ -5,6 +5,7 @@ package worker
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"maps"
 	"slices"
@@ -18,6 +19,7 @@ import (
 	"github.com/weirdb/weir/internal/spill"
 	"github.com/weirdb/weir/internal/sqlerr"
 	"github.com/weirdb/weir/internal/storage"
+	"github.com/weirdb/weir/internal/storage/s3"
 	"github.com/weirdb/weir/internal/work"
 	"github.com/weirdb/weir/memory"
 	"github.com/weirdb/weir/operators"
@@ -34,9 +36,11 @@ type Config struct {
 	SpillDir    string
 	// SpillLimit bounds the bytes of all spill files together. Zero is no bound.
 	SpillLimit int64
-	FS         storage.FS
 	// Streams, if set, lets statements read standard input and pipes. It is only for a worker that runs alone.
 	Streams source.OpenStream
+	// FS is the local files. Buckets lists the s3:// prefixes that may be reached besides.
+	FS      storage.FS
+	Buckets []string
 	// Network reaches the other nodes of a cluster. Log may be nil.
 	Network remote.Network
 	Log     *slog.Logger
@@ -46,6 +50,7 @@ type Config struct {
 type Worker struct {
 	resources operators.Resources
 	cache     *cache.Cache
+	files     *s3.FS
 	limit     int64
 	threads   int
 	scheduler *scheduler
@@ -68,12 +73,17 @@ func New(config Config) (*Worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	kept := cache.New(pool)
+	kept, disk := cache.New(pool), spill.NewDir(config.FS, config.SpillDir, config.SpillLimit)
+	files, err := s3.Over(config.FS, s3.Config{Allowed: config.Buckets, Pool: pool, Cache: kept, Spool: disk})
+	if err != nil {
+		kept.Close()
+		return nil, errors.Join(err, pool.Close())
+	}
 	w := &Worker{
-		cache: kept,
+		cache: kept, files: files,
 		resources: operators.Resources{
-			Space: exchange.Space{Pool: pool, Disk: spill.NewDir(config.FS, config.SpillDir, config.SpillLimit), Traffic: &exchange.Traffic{}},
-			FS:    config.FS, Formats: source.New(config.FS, pool, kept),
+			Space: exchange.Space{Pool: pool, Disk: disk, Traffic: &exchange.Traffic{}},
+			FS:    files, Formats: source.New(files, pool, kept),
 			Network: config.Network, Log: cmp.Or(config.Log, slog.New(slog.DiscardHandler)),
 		},
 		limit: config.MemoryLimit, threads: config.Threads, scheduler: newScheduler(config.Threads),
@@ -93,8 +103,8 @@ func (w *Worker) Formats() *source.Formats { return w.resources.Formats }
 // Cache returns the worker's cache.
 func (w *Worker) Cache() *cache.Cache { return w.cache }
 
-// FS returns the files that the worker may reach.
-func (w *Worker) FS() storage.FS { return w.resources.FS }
+// FS returns the files that the worker may reach, those in buckets included.
+func (w *Worker) FS() storage.FS { return w.files }
 
 // Threads returns the number of processing threads.
 func (w *Worker) Threads() int { return w.threads }
@@ -165,6 +175,7 @@ func (w *Worker) Close() error {
 		delete(w.tables, id)
 	}
 	w.resources.Formats.Close()
+	w.files.Close()
 	w.cache.Close()
 	return w.Pool().Close()
 }

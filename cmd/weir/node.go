@@ -14,6 +14,7 @@ import (
 	"github.com/weirdb/weir/internal/cli"
 	"github.com/weirdb/weir/internal/membership"
 	"github.com/weirdb/weir/internal/node"
+	"github.com/weirdb/weir/internal/storage"
 )
 
 // A coordinator is where clients and workers look for it. Every other listener takes a free port,
@@ -33,7 +34,7 @@ type nodeFlags struct {
 	RPC       string `name:"rpc" env:"WEIR_RPC" placeholder:"HOST:PORT" help:"Address for work and rows between nodes. Default: a free port on 127.0.0.1."`
 	Advertise string `env:"WEIR_ADVERTISE" placeholder:"HOST" help:"Host at which others reach all three. Needed if --gossip or --rpc is on every interface."`
 
-	AllowPath repeated `env:"WEIR_ALLOW_PATH" placeholder:"DIR" help:"Folder that queries may read and write, besides the warehouse. May be repeated; the variable is a list like PATH."`
+	AllowPath repeated `env:"WEIR_ALLOW_PATH" placeholder:"DIR" help:"Folder, or s3://BUCKET/PREFIX, that queries may read and write, besides the warehouse. May be repeated; the variable is a list like PATH."`
 	Secret    secret   `env:"WEIR_SECRET" placeholder:"TEXT" help:"Shared by all nodes: encrypts gossip and authenticates RPC. Needed if either is off loopback."`
 	Token     secret   `env:"WEIR_TOKEN" placeholder:"TEXT" help:"Bearer token for all HTTP routes but the health checks. Needed if --http is off loopback."`
 	Insecure  toggle   `env:"WEIR_INSECURE" help:"Listen off loopback without --secret or --token."`
@@ -53,12 +54,24 @@ type nodeFlags struct {
 func (f *nodeFlags) config(role membership.Role, http, gossip string) node.Config {
 	return node.Config{
 		Role: role, Engine: f.Engine.config(), Warehouse: f.Engine.Warehouse,
-		AllowPaths: listOf(f.AllowPath, "WEIR_ALLOW_PATH", filepath.SplitList),
+		AllowPaths: listOf(f.AllowPath, "WEIR_ALLOW_PATH", splitPaths),
 		HTTP:       cmp.Or(f.HTTP, http), Gossip: cmp.Or(f.Gossip, gossip), RPC: cmp.Or(f.RPC, freePort), Advertise: f.Advertise,
 		Secret: string(f.Secret), Token: string(f.Token), Insecure: bool(f.Insecure),
 		HTTPTLS: node.TLSFiles{Cert: f.HTTPTLSCert, Key: f.HTTPTLSKey},
 		RPCTLS:  node.TLSFiles{Cert: f.RPCTLSCert, Key: f.RPCTLSKey, CA: f.RPCTLSCA},
 	}
+}
+
+// splitPaths splits a list like PATH, but not at the colon of a URL.
+func splitPaths(list string) (paths []string) {
+	for _, piece := range filepath.SplitList(list) {
+		if last := len(paths) - 1; last >= 0 && strings.HasPrefix(piece, "//") && storage.IsURL(paths[last]+"://") && !storage.IsURL(paths[last]) {
+			paths[last] += ":" + piece
+		} else {
+			paths = append(paths, piece)
+		}
+	}
+	return paths
 }
 
 // listOf splits a repeated flag's value if it came from its variable, which cannot be repeated.

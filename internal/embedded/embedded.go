@@ -8,6 +8,7 @@ import (
 	"github.com/weirdb/weir/internal/machine"
 	"github.com/weirdb/weir/internal/sqlerr"
 	"github.com/weirdb/weir/internal/storage"
+	"github.com/weirdb/weir/internal/storage/s3"
 	"github.com/weirdb/weir/memory"
 	"github.com/weirdb/weir/worker"
 )
@@ -27,6 +28,7 @@ func Open(config worker.Config) (*Engine, error) {
 		return nil, sqlerr.New(sqlerr.BadParameter, "the memory limit and the spill limit cannot be negative")
 	}
 	config = WithDefaults(config)
+	config.Buckets = []string{s3.Everywhere}
 	w, err := worker.New(config)
 	if err != nil {
 		return nil, err

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/weirdb/weir/internal/membership"
 	"github.com/weirdb/weir/internal/storage"
+	"github.com/weirdb/weir/internal/storage/s3"
 	"github.com/weirdb/weir/worker"
 )
 
@@ -46,19 +46,31 @@ func (c *Config) Check() error {
 	return err
 }
 
-func (c *Config) confinedFS() (storage.FS, error) {
-	roots := slices.Clone(c.AllowPaths)
-	if c.Warehouse != "" {
+// confinedFS returns the local files, and the prefixes of buckets, that statements may reach.
+func (c *Config) confinedFS() (_ storage.FS, buckets []string, _ error) {
+	var roots []string
+	for _, path := range c.AllowPaths {
+		if !storage.IsURL(path) {
+			roots = append(roots, path)
+		} else if err := s3.CheckPrefix(path); err != nil {
+			return nil, nil, fmt.Errorf("--allow-path: %s", err.Error())
+		} else {
+			buckets = append(buckets, path)
+		}
+	}
+	if storage.IsURL(c.Warehouse) {
+		buckets = append(buckets, c.Warehouse)
+	} else if c.Warehouse != "" {
 		if err := os.MkdirAll(c.Warehouse, 0o777); err != nil {
-			return nil, fmt.Errorf("--warehouse: %w", err)
+			return nil, nil, fmt.Errorf("--warehouse: %w", err)
 		}
 		roots = append(roots, c.Warehouse)
 	}
 	confined, err := storage.Confine(storage.Local{}, roots)
 	if err != nil {
-		return nil, fmt.Errorf("--allow-path: %s", err.Error()) // wrapped, it would be reported without the flag
+		return nil, nil, fmt.Errorf("--allow-path: %s", err.Error()) // wrapped, it would be reported without the flag
 	}
-	return confined, nil
+	return confined, buckets, nil
 }
 
 // TLSFiles names PEM files. Without Cert there is no TLS.

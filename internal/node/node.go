@@ -96,7 +96,7 @@ func (n *Node) listen(at endpoint) (net.Listener, error) {
 
 func (n *Node) startWorker(rpc net.Listener, security transport.Security) (err error) {
 	engine := &n.config.Engine
-	if engine.FS, err = n.config.confinedFS(); err != nil {
+	if engine.FS, engine.Buckets, err = n.config.confinedFS(); err != nil {
 		return err
 	}
 	dialer := transport.NewFlightDialer(security)

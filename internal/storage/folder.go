@@ -20,11 +20,12 @@ import (
 // fewFiles are synced one by one, which does not wait for others' writes to the same disk.
 const fewFiles = 8
 
-var errNotEmpty = errors.New("the folder exists and is not empty")
+// ErrNotEmpty is in the chain of NotEmpty.
+var ErrNotEmpty = errors.New("the folder exists and is not empty")
 
 // NotEmpty is CreateFolder's refusal to replace a folder unasked.
 func NotEmpty(folder string) error {
-	return sqlerr.New(sqlerr.DuplicateFile, "cannot create %s: %w", folder, errNotEmpty).
+	return sqlerr.New(sqlerr.DuplicateFile, "cannot create %s: %w", folder, ErrNotEmpty).
 		WithHint("choose another folder, or add the option OVERWRITE to replace all that it holds")
 }
 
@@ -113,7 +114,7 @@ func (f *localFolder) replaceable() (fs.FileInfo, error) {
 	if _, err = old.Readdirnames(1); errors.Is(err, io.EOF) {
 		return info, nil
 	} else if err == nil {
-		err = errNotEmpty
+		err = ErrNotEmpty
 	}
 	return nil, err
 }
@@ -183,7 +184,7 @@ func (f *localFolder) publish() error {
 	}
 	if old == nil || !f.replace {
 		if err = f.rename(f.draftName, f.target); errors.Is(err, fs.ErrExist) {
-			return errNotEmpty
+			return ErrNotEmpty
 		}
 		return err
 	}

@@ -121,7 +121,7 @@ func failure(verb, name string, err error) error {
 			WithHint("start the coordinator and every worker with --allow-path FOLDER")
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
 		return sqlerr.New(sqlerr.DiskFull, "cannot %s %s: the disk is full (%w)", verb, name, err)
-	case errors.Is(err, errNotEmpty):
+	case errors.Is(err, ErrNotEmpty):
 		return NotEmpty(name)
 	case errors.Is(err, fs.ErrNotExist):
 		return sqlerr.New(sqlerr.UndefinedFile, "cannot %s %s: %w", verb, name, err)
