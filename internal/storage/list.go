@@ -7,6 +7,7 @@ import (
 	"iter"
 	"os"
 	"strings"
+	"syscall"
 
 	"github.com/weirdb/weir/internal/protocol"
 )
@@ -82,7 +83,9 @@ func makeFolder(ctx context.Context, names namespace, path string) error {
 }
 
 func mkdirAll(names namespace, path string) error {
-	if _, err := names.stat(path + "/"); !errors.Is(err, fs.ErrNotExist) {
+	if info, err := names.stat(path + "/"); err == nil && !info.IsDir() {
+		return syscall.ENOTDIR
+	} else if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	path = strings.TrimRight(path, "/")
