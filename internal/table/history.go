@@ -1,0 +1,163 @@
+package table
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/weirdb/weir/internal/sqlerr"
+)
+
+const (
+	// A table that weir created keeps its last keptSnapshots. Older ones expire expiryBatch at a time, which
+	// spreads the cost of a sweep.
+	keptSnapshots = 100
+	expiryBatch   = 50
+	// keptMetadataFiles is the length of the metadata log.
+	keptMetadataFiles = 10
+)
+
+// Snapshot is one state of a table's rows.
+type Snapshot struct {
+	// Parent is 0 for the first.
+	ID, Parent int64
+	Time       time.Time
+	// Operation is append, delete, overwrite or replace; the last changes no row.
+	Operation string
+	// Rows leaves out those that are deleted. For a snapshot of another engine it is that engine's count of rows less
+	// its count of deletes. The counts are -1 where it gave none.
+	Rows, DataFiles, DeleteFiles int64
+}
+
+// At picks a snapshot by its id or, if that is 0, the one that was current at a time.
+type At struct {
+	Snapshot int64
+	Time     time.Time
+}
+
+// Snapshots returns a table's snapshots, oldest first.
+func (c *Catalog) Snapshots(ctx context.Context, name string) ([]Snapshot, error) {
+	m, err := c.find(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	all := make([]Snapshot, len(m.Snapshots))
+	for i, s := range m.Snapshots {
+		all[i] = Snapshot{
+			ID: s.ID, Time: time.UnixMilli(s.Millis).UTC(), Operation: s.Summary["operation"],
+			Rows: s.countOr(rowsSummary, -1), DataFiles: s.countOr("total-data-files", -1), DeleteFiles: s.countOr("total-delete-files", -1),
+		}
+		if rows, found := s.count("total-records"); found && all[i].Rows < 0 {
+			all[i].Rows = max(0, rows-s.countOr("total-position-deletes", 0))
+		}
+		if s.Parent != nil {
+			all[i].Parent = *s.Parent
+		}
+	}
+	return all, nil
+}
+
+func (s *snapshot) countOr(key string, absent int64) int64 {
+	if n, found := s.count(key); found {
+		return n
+	}
+	return absent
+}
+
+func compareSnapshots(a, b *snapshot) int {
+	return cmp.Or(cmp.Compare(a.Sequence, b.Sequence), cmp.Compare(a.Millis, b.Millis))
+}
+
+func (m *metadata) snapshotAt(at At) (*snapshot, error) {
+	const hint = "it may have expired; list the table's snapshots"
+	if at.Snapshot != 0 || at.Time.IsZero() {
+		if s := m.snapshot(at.Snapshot); s != nil {
+			return s, nil
+		}
+		return nil, sqlerr.New(sqlerr.UndefinedObject, "table %q has no snapshot %d", m.name, at.Snapshot).WithHint(hint)
+	}
+	for _, logged := range slices.Backward(m.SnapshotLog) {
+		if logged.Millis <= at.Time.UnixMilli() {
+			if s := m.snapshot(logged.Snapshot); s != nil {
+				return s, nil
+			}
+			break
+		}
+	}
+	return nil, sqlerr.New(sqlerr.UndefinedObject, "table %q has no snapshot as old as %s", m.name, at.Time.UTC().Format("2006-01-02 15:04:05.999-07")).
+		WithHint(hint)
+}
+
+// addSnapshot makes s the current snapshot of a draft.
+func (m *metadata) addSnapshot(s *snapshot) (err error) {
+	if s.encoded, err = json.Marshal(s); err != nil {
+		return err
+	}
+	m.Snapshots, m.Current, m.LastSequence = append(m.Snapshots, s), &s.ID, s.Sequence
+	m.SnapshotLog = append(m.SnapshotLog, snapshotLogged{s.ID, s.Millis})
+	main := m.Refs[mainBranch]
+	main.Snapshot, main.Type = s.ID, "branch"
+	m.Refs[mainBranch] = main
+	return nil
+}
+
+// expire takes from a draft all snapshots but the last keep and those that have a name, and returns them.
+func (m *metadata) expire(keep int) (expired []*snapshot) {
+	named := map[int64]bool{m.currentID(): true}
+	for _, r := range m.Refs {
+		named[r.Snapshot] = true
+	}
+	var kept []*snapshot
+	for i, s := range m.Snapshots {
+		if named[s.ID] || i >= len(m.Snapshots)-keep {
+			kept = append(kept, s)
+		} else {
+			expired = append(expired, s)
+		}
+	}
+	m.Snapshots = kept
+	// A log with a gap would give a wrong snapshot for a time in the gap.
+	for i, logged := range slices.Backward(m.SnapshotLog) {
+		if m.snapshot(logged.Snapshot) == nil {
+			m.SnapshotLog = m.SnapshotLog[i+1:]
+			break
+		}
+	}
+	for _, member := range []string{"statistics", "partition-statistics"} {
+		m.dropStatistics(member)
+	}
+	return expired
+}
+
+// statisticsFile is what another engine has computed for a snapshot.
+type statisticsFile struct {
+	Snapshot int64  `json:"snapshot-id"`
+	Path     string `json:"statistics-path"`
+}
+
+// dropStatistics keeps only the statistics of snapshots that are left.
+func (m *metadata) dropStatistics(member string) {
+	var all []json.RawMessage
+	if json.Unmarshal(m.others[member], &all) != nil || len(all) == 0 {
+		return
+	}
+	kept, _ := json.Marshal(slices.DeleteFunc(all, func(encoded json.RawMessage) bool { // it has just been parsed
+		var file statisticsFile
+		return json.Unmarshal(encoded, &file) == nil && m.snapshot(file.Snapshot) == nil
+	}))
+	m.others = maps.Clone(m.others)
+	m.others[member] = kept
+}
+
+func (m *metadata) statisticsFiles() (all []statisticsFile) {
+	for _, member := range []string{"statistics", "partition-statistics"} {
+		var files []statisticsFile
+		if json.Unmarshal(m.others[member], &files) == nil {
+			all = append(all, files...)
+		}
+	}
+	return all
+}
