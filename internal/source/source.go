@@ -7,6 +7,7 @@ import (
 
 	"github.com/weirdb/weir/internal/cache"
 	"github.com/weirdb/weir/internal/format"
+	"github.com/weirdb/weir/internal/format/json"
 	"github.com/weirdb/weir/internal/format/parquet"
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/spill"
@@ -26,6 +27,7 @@ func New(files storage.FS, pool *memory.Pool, footers *cache.Cache) *Formats {
 	fs := &streams{FS: files, copying: make(chan struct{}, 1)}
 	return &Formats{fs: fs, byName: map[string]format.Format{
 		"parquet": parquet.New(parquet.NewFooters(fs, pool, footers)),
+		"json":    json.New(fs, pool),
 	}}
 }
 
