@@ -13,6 +13,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/weirdb/weir/internal/expr"
 	"github.com/weirdb/weir/internal/sql"
 	"github.com/weirdb/weir/internal/sqlerr"
 	"github.com/weirdb/weir/internal/types"
@@ -25,7 +26,7 @@ func paramsOf(args []any) (map[string]sql.Param, error) {
 		if named, ok := arg.(dbsql.NamedArg); ok {
 			name, arg = named.Name, named.Value
 		}
-		param, err := paramOf(arg)
+		param, err := paramOf(arg, 0)
 		if err != nil {
 			return nil, sqlerr.New(sqlerr.BadParameter, "argument $%s: %w", name, err)
 		}
@@ -35,7 +36,7 @@ func paramsOf(args []any) (map[string]sql.Param, error) {
 }
 
 // paramOf converts the types that database/sql would lose or refuse, and leaves the others to it.
-func paramOf(arg any) (sql.Param, error) {
+func paramOf(arg any, depth int) (sql.Param, error) {
 	switch v := arg.(type) {
 	case int16:
 		return sql.Param{Value: types.IntValue(int64(v)), Type: types.Int16}, nil
@@ -53,10 +54,17 @@ func paramOf(arg any) (sql.Param, error) {
 			return sql.Param{}, fmt.Errorf("a date %d days from 1970 is out of range", v)
 		}
 		return sql.Param{Value: types.IntValue(int64(v)), Type: types.Date}, nil
+	case arrow.Time64:
+		if v < 0 || v > types.MicrosPerDay {
+			return sql.Param{}, fmt.Errorf("a time %d microseconds after midnight is out of range", v)
+		}
+		return sql.Param{Value: types.IntValue(int64(v)), Type: types.Time}, nil
 	case driver.Valuer:
 	default:
 		if value := reflect.ValueOf(arg); value.Kind() == reflect.Pointer && !value.IsNil() {
-			return paramOf(value.Elem().Interface())
+			return paramOf(value.Elem().Interface(), depth)
+		} else if value.Kind() == reflect.Slice && value.Type().Elem().Kind() != reflect.Uint8 {
+			return listParam(value, depth)
 		} else if value.CanUint() && value.Uint() > math.MaxInt64 {
 			digits, t, err := types.ParseDecimal(strconv.FormatUint(value.Uint(), 10))
 			return sql.Param{Value: digits, Type: t}, err
@@ -67,6 +75,27 @@ func paramOf(arg any) (sql.Param, error) {
 		return sql.Param{}, err
 	}
 	return driverParam(value)
+}
+
+// listParam converts a slice that lies within depth others. A nil slice is an empty list.
+func listParam(slice reflect.Value, depth int) (sql.Param, error) {
+	if depth == types.MaxDepth {
+		return sql.Param{}, types.ErrTooDeep()
+	}
+	elements := make([]*expr.Expr, slice.Len())
+	for i := range elements {
+		element, err := paramOf(slice.Index(i).Interface(), depth+1)
+		if err != nil {
+			return sql.Param{}, err
+		}
+		elements[i] = expr.Const(element.Value, element.Type)
+	}
+	list, err := expr.List(elements)
+	if err != nil {
+		return sql.Param{}, err
+	}
+	value, err := expr.Eval(list)
+	return sql.Param{Value: value, Type: list.Type}, err
 }
 
 func driverParam(value driver.Value) (sql.Param, error) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/weirdb/weir/coordinator"
 	"github.com/weirdb/weir/frame"
+	"github.com/weirdb/weir/internal/nested"
 	"github.com/weirdb/weir/internal/plan"
 	"github.com/weirdb/weir/internal/slt"
 	"github.com/weirdb/weir/internal/storage"
@@ -121,7 +122,7 @@ func textOf(t types.Type, value types.Value) string {
 	if value.Null {
 		return slt.Null
 	}
-	return cmp.Or(string(types.AppendValue(nil, t, value)), slt.Empty)
+	return cmp.Or(nested.Text(t, value), slt.Empty)
 }
 
 func must(t testing.TB, err error) {

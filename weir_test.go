@@ -99,7 +99,7 @@ func TestArguments(t *testing.T) {
 		wantAnswer(t, engine, test.want, "SELECT $1::text", test.arg)
 	}
 	wantAnswer(t, engine, "true 3", "SELECT DATE '2024-01-02' > $1, $more + 1", "2024-01-01", sql.Named("more", 2))
-	for _, arg := range []any{[]int{1}, struct{}{}, "\xff", time.Unix(1<<60, 0), arrow.Date32(-1 << 31)} {
+	for _, arg := range []any{[]any{1, true}, struct{}{}, "\xff", time.Unix(1<<60, 0), arrow.Date32(-1 << 31)} {
 		_, err := engine.Query(t.Context(), "SELECT $1", arg)
 		wantCode(t, err, "22023")
 	}

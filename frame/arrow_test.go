@@ -9,6 +9,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/extensions"
 	arrowmemory "github.com/apache/arrow-go/v18/arrow/memory"
 	"pgregory.net/rapid"
 
@@ -74,6 +75,10 @@ func TestArrowTypesSurviveFrames(t *testing.T) {
 	const words = `"", "short", "twelve bytes", "longer than a view holds"`
 	const blobs = `"", "AAE=", "AAECAwQFBgcICQoLDA0ODw=="`
 	primitive, fixed, binary := arrow.PrimitiveTypes, arrow.FixedWidthTypes, arrow.BinaryTypes
+	const lists = `[], [1, null, 3], [4]`
+	shorts := types.List(types.Int16)
+	record := arrow.StructOf(arrow.Field{Name: "a", Type: arrow.ListOf(binary.LargeString), Nullable: true}, arrow.Field{Name: "b", Type: fixed.Boolean, Nullable: true})
+	recordType := types.Struct([]types.Column{{Name: "a", Type: types.List(types.Text)}, {Name: "b", Type: types.Bool}})
 	for _, test := range []struct {
 		from     arrow.DataType
 		to       types.Type
@@ -113,6 +118,17 @@ func TestArrowTypesSurviveFrames(t *testing.T) {
 		{&arrow.TimestampType{Unit: arrow.Microsecond, TimeZone: "+02:00"}, types.TimestampTZ, `5`, ""},
 		{fixed.Timestamp_ns, types.TimestampTZ, `-1, 1999`, `-1, 1`},
 		{fixed.Duration_s, types.Interval, `"2s"`, `{"months": 0, "days": 0, "nanoseconds": 2000000000}`},
+		{fixed.Time32ms, types.Time, `1500`, `1500000`},
+		{fixed.Time64ns, types.Time, `1999`, `1`},
+		{&arrow.Decimal256Type{Precision: 76, Scale: 2}, types.Decimal(38, 2), `"-1.25"`, ""},
+		{arrow.RunEndEncodedOf(primitive.Int16, binary.String), types.Text, `"a", "a", "b"`, ""},
+		{extensions.NewUUIDType(), types.Text, `"00112233-4455-6677-8899-aabbccddeeff"`, ""},
+		{arrow.ListOf(primitive.Int8), shorts, lists, ""},
+		{arrow.LargeListOf(&arrow.DictionaryType{IndexType: primitive.Uint8, ValueType: primitive.Int8}), shorts, lists, ""},
+		{arrow.ListViewOf(primitive.Int8), shorts, lists, ""},
+		{arrow.FixedSizeListOf(2, primitive.Int8), shorts, `[1, null], [2, 3]`, ""},
+		{record, recordType, `{"a": ["\u0000\u0001 and enough to be long", null], "b": true}, {"a": null, "b": null}`, ""},
+		{arrow.MapOf(binary.String, record), types.Map(types.Text, recordType), `[], [{"key": "k", "value": null}, {"key": "l", "value": {"a": [""]}}]`, ""},
 		{fixed.MonthInterval, types.Interval, `{"months": -3}`, `{"months": -3, "days": 0, "nanoseconds": 0}`},
 		{fixed.DayTimeInterval, types.Interval, `{"days": 2, "milliseconds": 3}`, `{"months": 0, "days": 2, "nanoseconds": 3000000}`},
 		{fixed.MonthDayNanoInterval, types.Interval, `{"months": 1, "days": -2, "nanoseconds": 3000}`, ""},
@@ -163,9 +179,8 @@ func TestArrowValuesThatDoNotFitAreRefused(t *testing.T) {
 	}
 	indexed := &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int8, ValueType: arrow.BinaryTypes.String}
 	for want, in := range map[string]arrow.Array{
-		"Arrow type list<":          arrowArray(t, arrow.ListOf(arrow.PrimitiveTypes.Int8), `[[1]]`),
-		"Arrow type time32[s]":      arrowArray(t, arrow.FixedWidthTypes.Time32s, `[1]`),
-		"Arrow type decimal256(50":  arrowArray(t, &arrow.Decimal256Type{Precision: 50}, `["1"]`),
+		"Arrow type decimal256(50":  arrowArray(t, arrow.ListOf(&arrow.Decimal256Type{Precision: 50, Scale: 40}), `[["1"]]`),
+		"out of range for time":     arrowArray(t, arrow.ListOf(arrow.FixedWidthTypes.Time32s), `[[90000]]`),
 		"out of range for timestam": arrowArray(t, arrow.FixedWidthTypes.Timestamp_s, `[10000000000000]`),
 		"out of range for date":     arrowArray(t, arrow.FixedWidthTypes.Date64, `[900000000000000000]`),
 		"out of range for numeric":  relabelled(&arrow.Decimal64Type{Precision: 2}, arrowArray(t, arrow.PrimitiveTypes.Int64, `[100]`)),

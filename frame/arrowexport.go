@@ -15,7 +15,7 @@ import (
 )
 
 // ToArrow copies rows from start on into a batch on the Go heap, which outlives the frame. It stops
-// before the strings pass MaxBytes, but takes at least one row, so call it until the rows are used up.
+// before the strings and nested values pass MaxBytes, but takes at least one row, so call it until the rows are used up.
 // The schema comes from ArrowSchema.
 func (f *Frame) ToArrow(schema *arrow.Schema, start int) (arrow.RecordBatch, error) {
 	if err := f.Load(); err != nil {
@@ -24,18 +24,59 @@ func (f *Frame) ToArrow(schema *arrow.Schema, start int) (arrow.RecordBatch, err
 	end := f.endOfBatch(start)
 	arrays := make([]arrow.Array, len(f.Columns))
 	for i, v := range f.Columns {
-		values, err := exportValues(v, start, end)
+		data, err := exportData(v, schema.Field(i).Type, start, end)
 		if err != nil {
 			return nil, sqlerr.New(sqlerr.OutOfRange, "column %q: %w", schema.Field(i).Name, err)
 		}
-		validity, nulls := exportValidity(v.Valid, start, end)
-		buffers := []*arrowmemory.Buffer{validity}
-		for _, bytes := range values {
-			buffers = append(buffers, arrowmemory.NewBufferBytes(bytes))
-		}
-		arrays[i] = array.MakeFromData(array.NewData(schema.Field(i).Type, end-start, buffers, nil, nulls, 0))
+		arrays[i] = array.MakeFromData(data)
 	}
 	return array.NewRecordBatch(schema, arrays, int64(end-start)), nil
+}
+
+// ArrowBytes bounds the Go heap that ToArrow takes for any one batch of a loaded frame.
+func (f *Frame) ArrowBytes() int64 {
+	var fixed, all, longestRow int
+	for _, v := range f.Columns {
+		fixed += 2 * v.Type.Width() * f.Len // a short decimal doubles
+		longest := 0
+		for row := 0; row < f.Len && v.Type.Physical() == types.PhysView; row++ {
+			size := v.exportedBytes(row)
+			longest, all = max(longest, size), all+size
+		}
+		longestRow += longest
+	}
+	return int64(fixed + min(all, max(MaxBytes, longestRow)))
+}
+
+// exportedBytes returns what the export of a view takes beyond its fixed width.
+func (v *Vector) exportedBytes(row int) int {
+	var value []byte
+	if v.Valid.Has(row) {
+		value = Values[View](v)[row].Bytes()
+	}
+	if v.Type.IsNested() {
+		return exportedBytes(v.Type, value)
+	}
+	return len(value)
+}
+
+func exportData(v *Vector, to arrow.DataType, start, end int) (_ arrow.ArrayData, err error) {
+	var values [][]byte
+	var children []arrow.ArrayData
+	if v.Type.IsNested() {
+		values, children, err = exportNested(v, to, start, end)
+	} else {
+		values, err = exportValues(v, start, end)
+	}
+	if err != nil {
+		return nil, err
+	}
+	validity, nulls := exportValidity(v.Valid, start, end)
+	buffers := []*arrowmemory.Buffer{validity}
+	for _, bytes := range values {
+		buffers = append(buffers, arrowmemory.NewBufferBytes(bytes))
+	}
+	return array.NewData(to, end-start, buffers, children, nulls, 0), nil
 }
 
 func (f *Frame) endOfBatch(start int) int {
@@ -48,9 +89,7 @@ func (f *Frame) endOfBatch(start int) int {
 	size := 0
 	for row := start; row < f.Len && len(texts) > 0; row++ {
 		for _, v := range texts {
-			if v.Valid.Has(row) {
-				size += Values[View](v)[row].Len()
-			}
+			size += v.exportedBytes(row)
 		}
 		if size > MaxBytes {
 			return max(row, start+1)

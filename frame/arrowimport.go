@@ -1,6 +1,7 @@
 package frame
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -15,9 +16,12 @@ import (
 type arrowReader struct {
 	source  array.RecordReader
 	fields  []arrow.Field
-	convert []importer
+	columns []*arrowColumn
+	heap    *Heap // nil if no column is built
 	out     *Frame
 	rows    []int64
+	// most is the rows to try for a frame, which are fewer while nested values fill the heap.
+	most int
 
 	batch arrow.RecordBatch
 	done  int64 // the rows of batch that have been read
@@ -26,11 +30,13 @@ type arrowReader struct {
 // ArrowReader streams source as frames, whose columns are those that ArrowColumns accepted for its schema.
 // It does not release source, and a step blocks for as long as source does.
 func ArrowReader(b *Bundle, source array.RecordReader) work.Processor[*Frame] {
-	r := &arrowReader{source: source, fields: source.Schema().Fields(), out: &Frame{}, rows: Scratch[int64](b, b.rows)}
+	r := &arrowReader{source: source, fields: source.Schema().Fields(), out: &Frame{}, rows: Scratch[int64](b, b.rows), most: b.rows}
 	for _, field := range r.fields {
-		t, convert := importerOf(field.Type)
-		r.convert = append(r.convert, convert)
-		r.out.Columns = append(r.out.Columns, NewVector(b, t))
+		c, _ := columnOf(field.Type, 0)
+		if c.prepare(b); c.convert == nil && r.heap == nil {
+			r.heap = NewHeap(b)
+		}
+		r.columns, r.out.Columns = append(r.columns, c), append(r.out.Columns, NewVector(b, c.t))
 	}
 	return r
 }
@@ -46,18 +52,29 @@ func (r *arrowReader) Next(*work.Turn) (work.Step[*Frame], error) {
 		r.batch, r.done = r.source.RecordBatch(), 0
 		return work.Pause[*Frame](), r.checkBatch()
 	}
-	rows := r.rows[:min(int64(len(r.rows)), r.batch.NumRows()-r.done)]
+	n := int(min(int64(r.most), r.batch.NumRows()-r.done))
+	if r.heap != nil {
+		r.heap.Reset(n)
+	}
 	for c, v := range r.out.Columns {
-		for i := range rows {
-			rows[i] = r.done + int64(i)
-		}
-		if err := importColumn(v, r.batch.Column(c), rows, r.convert[c]); err != nil {
-			return work.Step[*Frame]{}, sqlerr.New(sqlerr.BadData, "column %q: %w", r.fields[c].Name, err)
+		switch err := r.columns[c].read(v, r.batch.Column(c), countFrom(r.done, r.rows[:n]), r.heap); {
+		case errors.Is(err, ErrFull) && n > 1:
+			r.most = n / 2
+			return work.Pause[*Frame](), nil
+		case err != nil:
+			return work.Step[*Frame]{}, sqlerr.New(sqlerr.From(err, sqlerr.BadData).Code, "column %q: %w", r.fields[c].Name, err)
 		}
 	}
-	r.out.Len = len(rows)
-	r.done += int64(len(rows))
+	r.out.Len, r.most = n, min(r.most+r.most/8+1, len(r.rows))
+	r.done += int64(n)
 	return work.Emit(r.out), nil
+}
+
+func countFrom(first int64, rows []int64) []int64 {
+	for i := range rows {
+		rows[i] = first + int64(i)
+	}
+	return rows
 }
 
 func (r *arrowReader) Close() { r.batch = nil }
@@ -77,21 +94,15 @@ func (r *arrowReader) checkBatch() error {
 // nullRow stands for a NULL in a list of an array's rows.
 const nullRow = -1
 
-// importColumn makes v the given rows of src. It overwrites rows.
-func importColumn(v *Vector, src arrow.Array, rows []int64, convert importer) error {
-	markNulls(src, rows)
-	for {
-		dictionary, ok := src.(*array.Dictionary)
-		if !ok {
-			break
-		}
-		src = dictionary.Dictionary()
-		if err := lookUp(dictionary, rows, src.Len()); err != nil {
-			return err
-		}
-		markNulls(src, rows)
+// read makes v the given rows of src. It overwrites rows.
+func (c *arrowColumn) read(v *Vector, src arrow.Array, rows []int64, heap *Heap) error {
+	src, err := resolve(src, rows)
+	if err == nil && c.convert != nil {
+		err = c.convert(v, src, rows)
+	} else if err == nil {
+		err = c.build(v, src, rows, heap)
 	}
-	if err := convert(v, src, rows); err != nil {
+	if err != nil {
 		return err
 	}
 	for i, row := range rows {
@@ -103,6 +114,26 @@ func importColumn(v *Vector, src arrow.Array, rows []int64, convert importer) er
 		}
 	}
 	return nil
+}
+
+// resolve returns the plain array behind src's encodings, and replaces rows with rows of that or with nullRow.
+func resolve(src arrow.Array, rows []int64) (_ arrow.Array, err error) {
+	for err == nil {
+		markNulls(src, rows)
+		switch encoded := src.(type) {
+		case *array.Dictionary:
+			src = encoded.Dictionary()
+			err = lookUp(encoded.GetValueIndex, rows, src.Len())
+		case *array.RunEndEncoded:
+			src = encoded.Values()
+			err = lookUp(encoded.GetPhysicalIndex, rows, src.Len())
+		case array.ExtensionArray:
+			src = encoded.Storage()
+		default:
+			return src, nil
+		}
+	}
+	return nil, err
 }
 
 func markNulls(src arrow.Array, rows []int64) {
@@ -118,13 +149,13 @@ func markNulls(src arrow.Array, rows []int64) {
 	}
 }
 
-// lookUp replaces rows of a dictionary array with rows of its values.
-func lookUp(dictionary *array.Dictionary, rows []int64, values int) error {
+// lookUp replaces rows of an encoded array with rows of its values.
+func lookUp(indexOf func(row int) int, rows []int64, values int) error {
 	for i, row := range rows {
 		if row == nullRow {
 			continue
 		}
-		index := dictionary.GetValueIndex(int(row))
+		index := indexOf(int(row))
 		if index < 0 || index >= values {
 			return fmt.Errorf("index %d is outside a dictionary of %d values", index, values)
 		}

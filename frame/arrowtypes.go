@@ -21,18 +21,36 @@ var arrowTypes = map[types.Kind]arrow.DataType{
 	types.KindTimestamp:   &arrow.TimestampType{Unit: arrow.Microsecond},
 	types.KindTimestampTZ: &arrow.TimestampType{Unit: arrow.Microsecond, TimeZone: "UTC"},
 	types.KindInterval:    arrow.FixedWidthTypes.MonthDayNanoInterval,
+	types.KindTime:        arrow.FixedWidthTypes.Time64us,
 }
 
 // ArrowSchema returns the schema of the batches that ToArrow makes from such columns.
 func ArrowSchema(columns []types.Column) *arrow.Schema {
+	return arrow.NewSchema(arrowFields(columns), nil)
+}
+
+func arrowFields(columns []types.Column) []arrow.Field {
 	fields := make([]arrow.Field, len(columns))
 	for i, column := range columns {
-		fields[i] = arrow.Field{Name: column.Name, Type: arrowTypes[column.Type.Kind], Nullable: true}
-		if t := column.Type; t.Kind == types.KindDecimal {
-			fields[i].Type = &arrow.Decimal128Type{Precision: int32(t.Precision), Scale: int32(t.Scale)}
-		}
+		fields[i] = arrow.Field{Name: column.Name, Type: arrowType(column.Type), Nullable: true}
 	}
-	return arrow.NewSchema(fields, nil)
+	return fields
+}
+
+func arrowType(t types.Type) arrow.DataType {
+	switch t.Kind {
+	case types.KindDecimal:
+		return &arrow.Decimal128Type{Precision: int32(t.Precision), Scale: int32(t.Scale)}
+	case types.KindList:
+		return arrow.ListOf(arrowType(t.Elem()))
+	case types.KindStruct:
+		return arrow.StructOf(arrowFields(t.Children())...)
+	case types.KindMap:
+		key, value := t.KeyValue()
+		return arrow.MapOf(arrowType(key), arrowType(value))
+	default:
+		return arrowTypes[t.Kind]
+	}
 }
 
 // ArrowColumns returns the columns that an ArrowReader makes from batches of the schema.
@@ -40,12 +58,12 @@ func ArrowSchema(columns []types.Column) *arrow.Schema {
 func ArrowColumns(schema *arrow.Schema) ([]types.Column, error) {
 	columns := make([]types.Column, schema.NumFields())
 	for i, field := range schema.Fields() {
-		t, convert := importerOf(field.Type)
-		if convert == nil {
-			return nil, sqlerr.New(sqlerr.Unsupported, "column %q: the Arrow type %s is not supported", field.Name, field.Type).
+		c, err := columnOf(field.Type, 0)
+		if err != nil {
+			return nil, sqlerr.New(sqlerr.Unsupported, "column %q: %w", field.Name, err).
 				WithHint("leave the column out, or convert it to a string")
 		}
-		columns[i] = types.Column{Name: field.Name, Type: t}
+		columns[i] = types.Column{Name: field.Name, Type: c.t}
 	}
 	return columns, nil
 }

@@ -15,13 +15,9 @@ import (
 // uint64Digits is the precision of the decimal that holds any uint64.
 const uint64Digits = 20
 
-// importerOf returns the SQL type for an Arrow type and the importer of its values, which is nil if there is none.
+// importerOf returns the SQL type for a plain Arrow type and the importer of its values, which is nil if there is none.
 func importerOf(t arrow.DataType) (types.Type, importer) {
 	switch t := t.(type) {
-	case *arrow.DictionaryType:
-		return importerOf(t.ValueType)
-	case arrow.ExtensionType:
-		return types.Unknown, nil
 	case arrow.DecimalType:
 		return decimalImporter(t)
 	case *arrow.TimestampType:
@@ -33,6 +29,10 @@ func importerOf(t arrow.DataType) (types.Type, importer) {
 			return types.Timestamp, convert
 		}
 		return types.TimestampTZ, convert
+	case *arrow.Time32Type:
+		return types.Time, fixedWidth(func(n int32) (int64, bool) { return toTime(int64(n), t.Unit) })
+	case *arrow.Time64Type:
+		return types.Time, fixedWidth(func(n int64) (int64, bool) { return toTime(n, t.Unit) })
 	case *arrow.DurationType:
 		return types.Interval, fixedWidth(func(n int64) (types.Span, bool) {
 			micros, fits := toMicros(n, t.Unit)
@@ -105,27 +105,34 @@ func plainImporter(id arrow.Type) (types.Type, importer) {
 	}
 }
 
+func toTime(n int64, unit arrow.TimeUnit) (int64, bool) {
+	micros, fits := toMicros(n, unit)
+	return micros, fits && micros >= 0 && micros <= types.MicrosPerDay
+}
+
 func toDate(days int64) (int32, bool) {
 	return int32(days), days >= types.MinDate && days <= types.MaxDate
 }
 
+// decimalImporter takes a type of too many digits as one of 38, whose values must then fit.
 func decimalImporter(from arrow.DecimalType) (types.Type, importer) {
 	precision, scale := int(from.GetPrecision()), int(from.GetScale())
-	if precision < 1 || precision > types.MaxPrecision || scale < 0 || scale > precision {
+	if precision < 1 || scale < -types.MaxPrecision || scale > types.MaxPrecision {
 		return types.Unknown, nil
 	}
-	t := types.Decimal(precision, scale)
+	zeros := max(-scale, 0)
+	t := types.CappedDecimal(max(precision-scale, 0), scale+zeros)
 	switch from.ID() {
 	case arrow.DECIMAL32:
-		return t, decimals(t, func(n int32) (types.Int128, bool) { return types.Int128From(int64(n)), true })
+		return t, decimals(t, zeros, func(n int32) (types.Int128, bool) { return types.Int128From(int64(n)), true })
 	case arrow.DECIMAL64:
-		return t, decimals(t, func(n int64) (types.Int128, bool) { return types.Int128From(n), true })
+		return t, decimals(t, zeros, func(n int64) (types.Int128, bool) { return types.Int128From(n), true })
 	case arrow.DECIMAL128:
-		return t, decimals(t, func(n decimal.Decimal128) (types.Int128, bool) {
+		return t, decimals(t, zeros, func(n decimal.Decimal128) (types.Int128, bool) {
 			return types.Int128{Lo: n.LowBits(), Hi: n.HighBits()}, true
 		})
 	default:
-		return t, decimals(t, func(n decimal.Decimal256) (types.Int128, bool) {
+		return t, decimals(t, zeros, func(n decimal.Decimal256) (types.Int128, bool) {
 			words := n.Array()
 			sign := uint64(int64(words[1]) >> 63)
 			return types.Int128{Lo: words[0], Hi: int64(words[1])}, words[2] == sign && words[3] == sign
@@ -133,10 +140,13 @@ func decimalImporter(from arrow.DecimalType) (types.Type, importer) {
 	}
 }
 
-// decimals checks each value against the precision, because arithmetic relies on it.
-func decimals[From arrow.FixedWidthType](t types.Type, unscaled func(From) (types.Int128, bool)) importer {
+// decimals checks each value against the precision, because arithmetic relies on it. It appends zeros for a negative scale.
+func decimals[From arrow.FixedWidthType](t types.Type, zeros int, unscaled func(From) (types.Int128, bool)) importer {
 	checked := func(n From) (types.Int128, bool) {
 		value, fits := unscaled(n)
+		if fits && zeros > 0 {
+			value, fits = value.Rescale(zeros)
+		}
 		return value, fits && value.FitsDigits(int(t.Precision))
 	}
 	if t.Physical() == types.PhysInt128 {

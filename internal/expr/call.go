@@ -28,7 +28,7 @@ func Call(name string, args ...*Expr) (*Expr, error) {
 	args = slices.Clone(args)
 	for i, arg := range args {
 		var err error
-		if args[i], err = coerce(arg, f.param(i)); err != nil {
+		if args[i], err = coerce(arg, concrete(f.param(i), args)); err != nil {
 			return nil, err
 		}
 	}
@@ -43,6 +43,17 @@ func Call(name string, args ...*Expr) (*Expr, error) {
 		return e, nil // Cast must still see it for what it is
 	}
 	return simplify(e), nil
+}
+
+// concrete returns the type in which a literal is read for a parameter that takes any list, struct or map.
+func concrete(param types.Type, args []*Expr) types.Type {
+	if !param.IsNested() {
+		return param
+	}
+	if i := slices.IndexFunc(args, func(arg *Expr) bool { return arg.Type.Kind == param.Kind }); i >= 0 {
+		return args[i].Type
+	}
+	return map[types.Type]types.Type{anyList: types.List(types.Text), anyMap: types.Map(types.Text, types.Text), anyStruct: anyStruct}[param]
 }
 
 // resolve returns the overload that needs the least conversion, or nil. Of equals it takes the first.
@@ -76,6 +87,8 @@ func literalCost(literal *Expr, param types.Type, args []*Expr) int {
 	switch {
 	case param == anyType, slices.ContainsFunc(args, func(arg *Expr) bool { return arg.Type.Kind == param.Kind }):
 		return 0
+	case param.IsNested():
+		return 5
 	case param == types.Text:
 		return 1
 	case param == types.Float64:
@@ -110,7 +123,7 @@ func noSuchFunction(name string, args []*Expr) error {
 	names := make([]string, len(args))
 	for i, arg := range args {
 		names[i] = patternName(types.Type{Kind: arg.Type.Kind})
-		if arg.Type == types.Unknown {
+		if arg.Type == types.Unknown || arg.Type.IsNested() {
 			names[i] = arg.Type.String()
 		}
 	}

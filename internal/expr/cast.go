@@ -6,6 +6,7 @@ import (
 
 	"github.com/weirdb/weir/frame"
 	"github.com/weirdb/weir/internal/kernel"
+	"github.com/weirdb/weir/internal/nested"
 	"github.com/weirdb/weir/internal/sqlerr"
 	"github.com/weirdb/weir/internal/types"
 )
@@ -22,7 +23,7 @@ func Cast(e *Expr, to types.Type) (*Expr, error) {
 	case e.Type == types.Unknown && e.isNull():
 		return Const(types.Null, to), nil
 	case e.Type == types.Unknown && e.isConst():
-		value, err := types.Parse(to, e.Value.Text)
+		value, err := nested.Parse(to, e.Value.Text)
 		if err != nil {
 			return nil, err
 		}
@@ -72,6 +73,8 @@ func castRoutine(from, to types.Type) routine {
 	switch {
 	case isText(from) && isText(to), from.IsMoment() && to.IsMoment() && from != types.Date && to != types.Date:
 		return copyValues // the session's zone is UTC
+	case from.IsNested() || to.IsNested():
+		return nestedCast(from, to)
 	case isText(from) && to == types.Bytes:
 		return each(textToBytes)
 	case isText(from):
@@ -80,6 +83,8 @@ func castRoutine(from, to types.Type) routine {
 		return each(bytesToText)
 	case to == types.Text:
 		return formatValues()
+	case from == types.Time || to == types.Time:
+		return timeCast(from, to)
 	case from == types.Date && to.IsMoment():
 		return unary(func(days int32) (int64, error) { return makeTimestamp(int64(days), 0) })
 	case from.IsMoment() && to == types.Date:

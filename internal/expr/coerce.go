@@ -39,9 +39,7 @@ func CommonType(args ...*Expr) (types.Type, error) {
 		}
 		common = wider
 	}
-	if common == types.Unknown {
-		return types.Text, nil
-	}
+	common = common.Settled()
 	for _, arg := range args {
 		if common.Kind == types.KindDecimal && arg.Type == types.Unknown {
 			number, err := coerce(arg, anyDecimal)

@@ -91,7 +91,7 @@ func mightSaturate(from, to types.Type) bool {
 func convertConstants(args []*Expr, common types.Type) []*Expr {
 	const digitsOfDouble = 15
 	at := slices.IndexFunc(args, func(arg *Expr) bool { return !arg.isConst() })
-	if at < 0 || !allConst(args[at+1:]) {
+	if at < 0 || common.IsNested() || !allConst(args[at+1:]) {
 		return nil
 	}
 	target := args[at].Type

@@ -7,7 +7,7 @@ import (
 )
 
 func init() {
-	for _, t := range []types.Type{types.Timestamp, types.TimestampTZ, types.Date, types.Interval} {
+	for _, t := range []types.Type{types.Timestamp, types.TimestampTZ, types.Date, types.Interval, types.Time} {
 		params := signature{types.Text, t}
 		register(
 			function{name: "extract", params: params, result: anyDecimal, bind: bindExtract, prepare: prepareExtract, doc: "A field such as year, dow or epoch."},
@@ -137,6 +137,8 @@ func bindExtract(name string, args []*Expr) (*Expr, error) {
 		return call(name, types.Decimal(15, 0), args...), nil
 	case unit == epoch:
 		return call(name, types.Decimal(24, 6), args...), nil
+	case t == types.Time && f.ofClock == nil:
+		return nil, noSuchUnit(unit, t)
 	case f.ofClock != nil && t != types.Date, f.ofDay != nil && t != types.Interval, f.ofSpan != nil:
 		return call(name, types.Decimal(10, f.scale), args...), nil
 	default:
@@ -168,6 +170,8 @@ func prepareExtract(_ *compiler, e *Expr) routine {
 		return extractEach(func(s types.Span) int64 { return f.ofClock(s.Micros) })
 	case from == types.Interval:
 		return extractEach(f.ofSpan)
+	case from == types.Time:
+		return extractEach(f.ofClock)
 	case from == types.Date && unit == "year":
 		return extractYears
 	case from == types.Date:

@@ -62,7 +62,7 @@ func simplify(e *Expr) *Expr {
 	case Strict(e) && slices.ContainsFunc(e.Args, (*Expr).isNull):
 		return Const(types.Null, e.Type)
 	case allConst(e.Args) && !Volatile(e):
-		if value, err := Eval(e); err == nil && len(value.Text) <= maxFoldedBytes {
+		if value, err := Eval(e); err == nil && len(value.Text) <= foldedBytes(e) {
 			return Const(value, e.Type)
 		}
 	case e.Func == Not && e.Args[0].Is(Not):
@@ -75,6 +75,14 @@ func simplify(e *Expr) *Expr {
 		return call(mirrored[e.Func], types.Bool, e.Args[1], e.Args[0])
 	}
 	return e
+}
+
+// foldedBytes returns the longest result that may take e's place. A long list stays a constant when it is cast.
+func foldedBytes(e *Expr) int {
+	if e.Is(CastFunc) && e.Type.IsNested() {
+		return frame.MaxBytes
+	}
+	return maxFoldedBytes
 }
 
 func allConst(args []*Expr) bool {

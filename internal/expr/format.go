@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/weirdb/weir/internal/nested"
 	"github.com/weirdb/weir/internal/types"
 )
 
@@ -70,7 +71,7 @@ func list(args []*Expr, separator string, format func(*Expr) string) string {
 }
 
 func formatConst(e *Expr) string {
-	text := string(types.AppendValue(nil, e.Type, e.Value))
+	text := nested.Text(e.Type, e.Value)
 	if e.Value.Null || e.Type.IsNumeric() || e.Type == types.Bool {
 		return text
 	}

@@ -276,11 +276,24 @@ func TestEveryListedFunctionCanBeBoundAndRun(t *testing.T) {
 					param = types.Int32
 				case anyDecimal:
 					param = types.Decimal(10, 2)
+				case anyList:
+					param = types.List(types.Int32)
+				case anyStruct:
+					param = types.Struct([]types.Column{{Name: "year", Type: types.Int32}})
+				case anyMap:
+					param = types.Map(types.Int32, types.Int32)
 				}
 				args, in.Columns = append(args, Col(i, param)), append(in.Columns, vectorOf(param, []types.Value{types.Null}, flat, types.Value{}))
 			}
 			if strings.HasPrefix(d.Name, "date_") || d.Name == "extract" {
 				args[0] = str("year")
+			}
+			if len(args) == 2 && args[1].Type == types.Time && args[0].isConst() {
+				args[0] = str("hour")
+			} else if d.Name == "struct_extract" {
+				args[1] = str("year")
+			} else if d.Name == "array_length" && len(args) == 2 {
+				args[1] = Const(types.IntValue(1), types.Int64)
 			}
 			e := fn(d.Name, args...)
 			if v, err := evalOne(e, in); err != nil || len(args) > 0 && Strict(e) && v.Valid.Has(0) {

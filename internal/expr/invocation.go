@@ -3,6 +3,7 @@ package expr
 import (
 	"github.com/weirdb/weir/frame"
 	"github.com/weirdb/weir/internal/kernel"
+	"github.com/weirdb/weir/internal/nested"
 	"github.com/weirdb/weir/internal/types"
 )
 
@@ -19,6 +20,8 @@ type invocation struct {
 	scope    *scope
 	operands []value
 	merged   frame.Bitmap // room for valid, or nil
+	builder  nested.Builder
+	item     [nested.MaxFixedSize]byte // room for one encoded result
 }
 
 // A routine writes c.out.

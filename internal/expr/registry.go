@@ -36,6 +36,9 @@ type signature []types.Type
 var (
 	anyDecimal = types.Type{Kind: types.KindDecimal}
 	anyType    = types.Unknown
+	anyList    = types.Type{Kind: types.KindList}
+	anyStruct  = types.Type{Kind: types.KindStruct}
+	anyMap     = types.Type{Kind: types.KindMap}
 )
 
 type trait uint8

@@ -22,7 +22,7 @@ func init() {
 	text, number := types.Text, types.Int64
 	one := signature{text}
 	register(
-		function{name: "||", params: signature{text, text}, result: text, traits: builds, run: each(joinPair), doc: "Joins two strings; one side may be of any type."},
+		function{name: "||", params: signature{text, text}, result: text, traits: builds, run: each(joinPair), doc: "Joins two strings, of which one may be of any type; or two lists, or a list and an element."},
 		function{name: "||", params: signature{types.Bytes, types.Bytes}, result: types.Bytes, traits: builds, run: each(joinPair)},
 		function{name: "||", params: signature{text, anyType}, result: text, bind: bindAsText},
 		function{name: "||", params: signature{anyType, text}, result: text, bind: bindAsText},

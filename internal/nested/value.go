@@ -17,6 +17,15 @@ type Value []byte
 // IsNull reports whether the item is NULL.
 func (v Value) IsNull() bool { return v[0] == tagNull }
 
+// Compare orders two items of one type, NULL last. It differs from comparing their bytes
+// only for intervals, which it compares as it would outside a nested value.
+func (v Value) Compare(w Value) int {
+	if v[0] == spanBytes && w[0] == spanBytes {
+		return v.Int128().Cmp(w.Int128())
+	}
+	return bytes.Compare(v, w)
+}
+
 // Items is what remains of a list's elements, a struct's fields, or a map's keys and values in turn.
 type Items []byte
 

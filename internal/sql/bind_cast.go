@@ -12,23 +12,18 @@ import (
 	"github.com/weirdb/weir/internal/types"
 )
 
-// plainNumeric stands for numeric without a precision, where the value does not tell one.
-var plainNumeric = types.Decimal(types.MaxPrecision, 15)
-
-// typeNames uses the names into which the grammar turns SQL's own, such as int4 for integer.
-var typeNames = map[string]types.Type{
-	"bool": types.Bool, "int2": types.Int16, "int4": types.Int32, "int8": types.Int64,
-	"float4": types.Float32, "float8": types.Float64, "double": types.Float64, "numeric": plainNumeric,
-	"text": types.Text, "varchar": types.Text, "bpchar": types.Text, "bytea": types.Bytes,
-	"date": types.Date, "timestamp": types.Timestamp, "timestamptz": types.TimestampTZ, "interval": types.Interval,
-}
-
 func castAs(e *expr.Expr, c *pg.TypeCast) *expr.Expr {
 	name, at := builtinName(c.TypeName.Names), c.TypeName.Location
-	refuse(len(c.TypeName.ArrayBounds) > 0 || c.TypeName.Setof, "an array or set of "+name, at)
-	t, ok := typeNames[name]
+	refuse(c.TypeName.Setof, "a set of "+name, at)
+	if len(c.TypeName.ArrayBounds) > 0 {
+		return castToList(e, c)
+	}
+	if t, ok := hiddenType(c.TypeName); ok {
+		return cast(e, t, at)
+	}
+	t, ok := types.ByName[name]
 	if !ok {
-		candidates := append(slices.Sorted(maps.Keys(typeNames)), "boolean", "smallint", "integer", "bigint", "decimal", "real")
+		candidates := slices.Sorted(maps.Keys(types.ByName))
 		fail(suggesting(sqlerr.New(sqlerr.UndefinedObject, "type %q is not supported", name), name, candidates), at)
 	}
 	modifiers := make([]int, len(c.TypeName.Typmods))
@@ -42,7 +37,7 @@ func castAs(e *expr.Expr, c *pg.TypeCast) *expr.Expr {
 	switch {
 	case name == "numeric":
 		return castToNumeric(e, modifiers, at)
-	case len(modifiers) == 0, slices.Equal(modifiers, []int{6}) && (t == types.Timestamp || t == types.TimestampTZ):
+	case len(modifiers) == 0, slices.Equal(modifiers, []int{6}) && (t == types.Timestamp || t == types.TimestampTZ || t == types.Time):
 		return cast(e, t, at)
 	case t == types.Text && name != "text" && len(modifiers) == 1 && modifiers[0] > 0:
 		return call("left", at, cast(e, t, at), expr.Const(types.IntValue(int64(modifiers[0])), types.Int32))
@@ -51,6 +46,20 @@ func castAs(e *expr.Expr, c *pg.TypeCast) *expr.Expr {
 	}
 	refuse(true, "this modifier of the type "+name, c.TypeName.Location)
 	return nil
+}
+
+// castToList takes no notice of the sizes in int[3], as PostgreSQL takes none.
+func castToList(e *expr.Expr, c *pg.TypeCast) *expr.Expr {
+	name, at := c.TypeName, c.TypeName.Location
+	elem := &pg.TypeName{Names: name.Names, Typmods: name.Typmods, Location: at}
+	t := castAs(expr.Const(types.Null, types.Unknown), &pg.TypeCast{TypeName: elem}).Type
+	refuse(t == types.Text && len(name.Typmods) > 0, "a list of text with a length", at)
+	for range name.ArrayBounds {
+		if t = types.List(t); t.Depth() > types.MaxDepth {
+			fail(types.ErrTooDeep(), at)
+		}
+	}
+	return cast(e, t, at)
 }
 
 func castToNumeric(e *expr.Expr, modifiers []int, at int32) *expr.Expr {
@@ -73,7 +82,7 @@ func castToNumeric(e *expr.Expr, modifiers []int, at int32) *expr.Expr {
 			return expr.Const(value, t)
 		}
 	}
-	return cast(e, plainNumeric, at)
+	return cast(e, types.PlainNumeric, at)
 }
 
 var (

@@ -75,7 +75,11 @@ func (q *block) condition(n *pg.Node, construct string, truthOnly bool) *expr.Ex
 func (q *block) exprFor(n *pg.Node, truthOnly bool) *expr.Expr {
 	q.expand(0, -1)
 	firstUse := len(q.uses)
-	e := q.syntax(n, truthOnly)
+	return q.grouped(q.syntax(n, truthOnly), firstUse)
+}
+
+// grouped returns e, whose uses start at firstUse, or its key if it is grouped by.
+func (q *block) grouped(e *expr.Expr, firstUse int) *expr.Expr {
 	if q.grouping != nil {
 		if key := q.asKey(e); key != nil {
 			q.cover(q, firstUse)
@@ -105,7 +109,13 @@ func (q *block) syntax(n *pg.Node, truthOnly bool) *expr.Expr {
 	case *pg.Node_BoolExpr:
 		return q.logic(e.BoolExpr, truthOnly)
 	case *pg.Node_NullTest:
-		return negatedIf(e.NullTest.Nulltesttype == pg.NullTestType_IS_NOT_NULL, call(expr.IsNull, e.NullTest.Location, q.expr(e.NullTest.Arg)))
+		return q.nullTest(e.NullTest)
+	case *pg.Node_AArrayExpr:
+		return listOf(q.exprs(e.AArrayExpr.Elements), e.AArrayExpr.Location)
+	case *pg.Node_RowExpr:
+		return structOf(nil, q.exprs(e.RowExpr.Args), e.RowExpr.Location)
+	case *pg.Node_AIndirection:
+		return q.path(func() *expr.Expr { return q.expr(e.AIndirection.Arg) }, e.AIndirection.Indirection, location(e.AIndirection.Arg))
 	case *pg.Node_BooleanTest:
 		return q.booleanTest(e.BooleanTest)
 	case *pg.Node_CaseExpr:
@@ -132,11 +142,19 @@ func (q *block) syntax(n *pg.Node, truthOnly bool) *expr.Expr {
 }
 
 func (q *block) columnRef(ref *pg.ColumnRef) *expr.Expr {
-	qualifier, name := splitReference(ref)
-	refuse(name == "", "* inside an expression", ref.Location)
-	c, s := q.lookUp(q.scope, qualifier, name, ref.Location)
+	refuse(ref.Fields[len(ref.Fields)-1].GetAStar() != nil, "* inside an expression", ref.Location)
+	c, s, fields := q.reference(ref)
 	c.checkReadable(ref.Location)
-	return q.useColumn(c, s.block, ref.Location)
+	return q.path(func() *expr.Expr { return q.useColumn(c, s.block, ref.Location) }, fields, ref.Location)
+}
+
+// nullTest follows PostgreSQL for a row that is written out: every field must pass.
+func (q *block) nullTest(e *pg.NullTest) *expr.Expr {
+	terms := q.row(e.Arg)
+	for i, value := range terms {
+		terms[i] = negatedIf(e.Nulltesttype == pg.NullTestType_IS_NOT_NULL, call(expr.IsNull, e.Location, value))
+	}
+	return junction(expr.And, terms)
 }
 
 func (b *binder) param(name string, at int32) Param {
@@ -233,7 +251,7 @@ func (q *block) repeated(e *expr.Expr, times int, at int32) *expr.Expr {
 // clockFunctions gives the type in which each function tells the statement's start.
 var clockFunctions = map[string]types.Type{
 	"now": types.TimestampTZ, "transaction_timestamp": types.TimestampTZ, "statement_timestamp": types.TimestampTZ,
-	"current_timestamp": types.TimestampTZ, "localtimestamp": types.Timestamp, "current_date": types.Date,
+	"current_timestamp": types.TimestampTZ, "localtimestamp": types.Timestamp, "current_date": types.Date, "localtime": types.Time,
 }
 
 func (b *binder) now(t types.Type) *expr.Expr {
@@ -247,13 +265,22 @@ func (q *block) function(f *pg.FuncCall) *expr.Expr {
 	refuse(len(f.AggOrder) > 0, "ORDER BY inside "+name, f.Location)
 	refuse(f.FuncVariadic, "VARIADIC", f.Location)
 	if _, ok := aggregates[name]; ok {
+		defer func(was bool) { q.inAggregate = was }(q.inAggregate)
+		q.inAggregate = true
 		return q.aggregateCall(name, f)
+	}
+	if name == unnestName {
+		return q.unnestCall(f)
+	}
+	if e := q.constructor(name, f); e != nil {
+		checkPlainCall(name, f)
+		return e
 	}
 	if t, ok := clockFunctions[name]; ok && len(f.Args) == 0 {
 		checkPlainCall(name, f)
 		return q.now(t)
 	}
-	if t, ok := typeNames[name]; ok && len(f.Args) == 1 && t != plainNumeric {
+	if t, ok := types.ByName[name]; ok && len(f.Args) == 1 && t != types.PlainNumeric {
 		checkPlainCall(name, f)
 		return cast(q.expr(f.Args[0]), t, f.Location)
 	}

@@ -20,17 +20,19 @@ func (q *block) operation(e *pg.A_Expr) *expr.Expr {
 			return call(op, at, q.expr(e.Rexpr))
 		}
 		refuse(len(e.Lexpr.GetRowExpr().GetArgs()) > 1 && e.Rexpr.GetSubLink() != nil, "comparing a row with a subquery, other than by IN, ANY or ALL,", at)
-		return q.operator(op, q.row(e.Lexpr), q.row(e.Rexpr), at)
+		return q.binary(op, e)
 	case pg.A_Expr_Kind_AEXPR_DISTINCT, pg.A_Expr_Kind_AEXPR_NOT_DISTINCT:
-		return negatedIf(e.Kind == pg.A_Expr_Kind_AEXPR_DISTINCT, q.operator(expr.NotDistinct, q.row(e.Lexpr), q.row(e.Rexpr), at))
+		return negatedIf(e.Kind == pg.A_Expr_Kind_AEXPR_DISTINCT, q.binary(expr.NotDistinct, e))
 	case pg.A_Expr_Kind_AEXPR_NULLIF:
 		return call("nullif", at, q.expr(e.Lexpr), q.expr(e.Rexpr))
 	case pg.A_Expr_Kind_AEXPR_IN:
-		return q.quantified(op, op == expr.NotEqual, e.Lexpr, e.Rexpr.GetList().Items, at)
+		return q.overItems(op, op == expr.NotEqual, e.Lexpr, e.Rexpr.GetList().Items, at)
 	case pg.A_Expr_Kind_AEXPR_OP_ANY, pg.A_Expr_Kind_AEXPR_OP_ALL:
-		list := e.Rexpr.GetAArrayExpr()
-		refuse(list == nil, "ANY or ALL over anything but a subquery or ARRAY[...]", at)
-		return q.quantified(op, e.Kind == pg.A_Expr_Kind_AEXPR_OP_ALL, e.Lexpr, list.Elements, at)
+		all := e.Kind == pg.A_Expr_Kind_AEXPR_OP_ALL
+		if list := e.Rexpr.GetAArrayExpr(); list != nil {
+			return q.overItems(op, all, e.Lexpr, list.Elements, at)
+		}
+		return q.overList(op, all, e.Lexpr, e.Rexpr, at)
 	case pg.A_Expr_Kind_AEXPR_LIKE, pg.A_Expr_Kind_AEXPR_ILIKE:
 		pattern := []*pg.Node{e.Rexpr}
 		if f := e.Rexpr.GetFuncCall(); f != nil && builtinName(f.Funcname) == "like_escape" {
@@ -60,6 +62,18 @@ func (q *block) row(n *pg.Node) []*expr.Expr {
 	return []*expr.Expr{q.expr(n)}
 }
 
+// binary applies an operator to the two sides of e. A row that is written out beside a nested value is a struct.
+func (q *block) binary(op string, e *pg.A_Expr) *expr.Expr {
+	left, right := q.row(e.Lexpr), q.row(e.Rexpr)
+	switch leftRow, rightRow := e.Lexpr.GetRowExpr() != nil, e.Rexpr.GetRowExpr() != nil; {
+	case leftRow && !rightRow && right[0].Type.IsNested():
+		left = []*expr.Expr{structOf(nil, left, e.Location)}
+	case rightRow && !leftRow && left[0].Type.IsNested():
+		right = []*expr.Expr{structOf(nil, right, e.Location)}
+	}
+	return q.operator(op, left, right, e.Location)
+}
+
 // operator applies an operator to two values, or compares two rows.
 func (q *block) operator(op string, left, right []*expr.Expr, at int32) *expr.Expr {
 	if len(left) != len(right) {
@@ -87,22 +101,36 @@ func (q *block) operator(op string, left, right []*expr.Expr, at int32) *expr.Ex
 	return nil
 }
 
-// quantified compares a value or a row with any or all of a list.
-func (q *block) quantified(op string, all bool, subject *pg.Node, list []*pg.Node, at int32) *expr.Expr {
+// overItems compares a value or a row with any or all of a list that is written out.
+func (q *block) overItems(op string, all bool, subject *pg.Node, list []*pg.Node, at int32) *expr.Expr {
 	left := q.row(subject)
-	if len(list) == 0 {
+	return q.quantified(op, all, left, len(list), func(i int) []*expr.Expr {
+		if len(left) == 1 && (left[0].Type.IsNested() || subject.GetRowExpr() == nil) {
+			return []*expr.Expr{q.expr(list[i])}
+		}
+		return q.row(list[i])
+	}, at)
+}
+
+// quantified compares a value or a row with any or all of count items.
+func (q *block) quantified(op string, all bool, left []*expr.Expr, count int, item func(i int) []*expr.Expr, at int32) *expr.Expr {
+	if count == 0 {
 		return boolean(all)
 	}
 	if len(left) == 1 && (op == expr.Equal && !all || op == expr.NotEqual && all) {
-		return negatedIf(all, call(expr.In, at, append(left, q.exprs(list)...)...))
+		for i := range count {
+			left = append(left, item(i)...)
+		}
+		refuse(len(left) > 1+count, "comparing rows of different lengths", at)
+		return negatedIf(all, call(expr.In, at, left...))
 	}
 	for i, e := range left {
-		left[i] = q.repeated(e, len(list), at)
+		left[i] = q.repeated(e, count, at)
 	}
-	q.expand(len(list)*len(left), at)
-	terms := make([]*expr.Expr, len(list))
-	for i, n := range list {
-		terms[i] = condition(q.operator(op, left, q.row(n), at), "ANY or ALL", at)
+	q.expand(count*len(left), at)
+	terms := make([]*expr.Expr, count)
+	for i := range terms {
+		terms[i] = condition(q.operator(op, left, item(i), at), "ANY or ALL", at)
 	}
 	if all {
 		return junction(expr.And, terms)

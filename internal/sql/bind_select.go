@@ -9,7 +9,6 @@ import (
 	"github.com/weirdb/weir/internal/plan"
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/sqlerr"
-	"github.com/weirdb/weir/internal/types"
 )
 
 // block binds the expressions of one SELECT.
@@ -26,6 +25,9 @@ type block struct {
 	seriesAllowed bool
 	// mergeAction is the value of merge_action(), where there is one.
 	mergeAction *expr.Expr
+	// zip has the clause's calls of unnest so far, which are not allowed while inAggregate.
+	zip         *zip
+	inAggregate bool
 }
 
 // step adds to a tree what an expression needs, such as the join for a subquery.
@@ -71,7 +73,7 @@ func (b *binder) plainSelect(s *pg.SelectStmt, outer *scope) relation {
 
 	q.clause = "HAVING"
 	having := q.filter(s.HavingClause)
-	q.clause, q.seriesAllowed = "SELECT", true
+	q.clause, q.seriesAllowed, q.zip = "SELECT", true, nil
 	for i := range targets {
 		q.bindTarget(&targets[i])
 	}
@@ -94,7 +96,9 @@ func (q *block) expandTargets(list []*pg.Node) (targets []target) {
 	for _, n := range list {
 		item := n.GetResTarget()
 		ref := item.Val.GetColumnRef()
-		if ref == nil || ref.Fields[len(ref.Fields)-1].GetAStar() == nil {
+		if whole := q.starredStruct(item.Val); whole != nil {
+			targets = append(targets, q.expandFields(whole, item.Location)...)
+		} else if ref == nil || ref.Fields[len(ref.Fields)-1].GetAStar() == nil {
 			t := target{column: column{name: item.Name}, syntax: item.Val, at: item.Location}
 			if t.name == "" {
 				t.name = q.outputName(item.Val)
@@ -134,8 +138,11 @@ func (q *block) bindTarget(t *target) {
 	default:
 		t.value = q.expr(t.syntax)
 	}
-	if t.value.Type == types.Unknown {
-		t.literal, t.value = t.value, cast(t.value, types.Text, t.at)
+	if settled := t.value.Type.Settled(); settled != t.value.Type {
+		if t.value.Kind == expr.KindConst {
+			t.literal = t.value
+		}
+		t.value = cast(t.value, settled, t.at)
 	}
 }
 

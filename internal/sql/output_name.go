@@ -2,6 +2,7 @@ package sql
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -11,9 +12,9 @@ import (
 // keeps the spelling that it has in its table.
 func (q *block) outputName(n *pg.Node) string {
 	if ref := n.GetColumnRef(); ref != nil {
-		qualifier, name := splitReference(ref)
-		c, _ := q.lookUp(q.scope, qualifier, name, ref.Location)
-		return c.name
+		if c, _, fields := q.reference(ref); len(fields) == 0 {
+			return c.name
+		}
 	}
 	name, _ := nameOf(n)
 	return cmp.Or(name, "?column?")
@@ -27,6 +28,17 @@ func nameOf(n *pg.Node) (name string, strong bool) {
 		return last(e.ColumnRef.Fields), true
 	case *pg.Node_FuncCall:
 		return last(e.FuncCall.Funcname), true
+	case *pg.Node_AArrayExpr:
+		return "array", true
+	case *pg.Node_RowExpr:
+		return "row", true
+	case *pg.Node_AIndirection:
+		for _, step := range slices.Backward(e.AIndirection.Indirection) {
+			if field := step.GetString_(); field != nil {
+				return field.Sval, true
+			}
+		}
+		return nameOf(e.AIndirection.Arg)
 	case *pg.Node_CoalesceExpr:
 		return "coalesce", true
 	case *pg.Node_MinMaxExpr:
@@ -40,6 +52,7 @@ func nameOf(n *pg.Node) (name string, strong bool) {
 	case *pg.Node_TypeCast:
 		if name, strong = nameOf(e.TypeCast.Arg); !strong {
 			name = last(e.TypeCast.TypeName.Names)
+			name = cmp.Or(hiddenTypes[name], name)
 		}
 	case *pg.Node_CaseExpr:
 		if name, strong = nameOf(e.CaseExpr.Defresult); !strong {

@@ -167,3 +167,14 @@ func AppendSpan(dst []byte, s Span) []byte {
 
 // AppendBytea appends bytes in the hex form, such as \x00ff.
 func AppendBytea(dst, v []byte) []byte { return hex.AppendEncode(append(dst, `\x`...), v) }
+
+// UUIDLength is the length of a UUID's text.
+const UUIDLength = 36
+
+// AppendUUID appends the text of a UUID's 16 bytes.
+func AppendUUID(dst, id []byte) []byte {
+	for _, group := range [...][]byte{id[:4], id[4:6], id[6:8], id[8:10]} {
+		dst = append(hex.AppendEncode(dst, group), '-')
+	}
+	return hex.AppendEncode(dst, id[10:16])
+}

@@ -90,6 +90,22 @@ func (t Type) KeyValue() (key, value Type) {
 	return first.Type, second.Type
 }
 
+// Settled returns t with text wherever it has the unknown type of a literal, as the elements of ARRAY[NULL] do.
+func (t Type) Settled() Type {
+	if t == Unknown {
+		return Text
+	}
+	children, changed := t.Children(), false
+	for i, child := range children {
+		children[i].Type = child.Type.Settled()
+		changed = changed || children[i] != child
+	}
+	if changed {
+		return t.WithChildren(children)
+	}
+	return t
+}
+
 // Depth returns how many nested types lie within one another in t: 0 for integer, 1 for integer[].
 func (t Type) Depth() int {
 	if !t.IsNested() {

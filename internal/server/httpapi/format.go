@@ -58,7 +58,7 @@ func (w *arrowWriter) Write(f *frame.Frame) error {
 	if err := f.Load(); err != nil {
 		return err
 	}
-	take := func(r *memory.Reservation) error { return r.Grow(batchBytes(f)) }
+	take := func(r *memory.Reservation) error { return r.Grow(f.ArrowBytes()) }
 	return w.lender.With(w.ctx, take, func() error {
 		for start := 0; start < f.Len; {
 			batch, err := f.ToArrow(w.schema, start)
@@ -75,21 +75,3 @@ func (w *arrowWriter) Write(f *frame.Frame) error {
 }
 
 func (w *arrowWriter) Close() error { return w.stream.Close() }
-
-// batchBytes bounds the largest batch that ToArrow makes of a loaded frame.
-func batchBytes(f *frame.Frame) int64 {
-	var fixed, allStrings, longestRow int
-	for _, v := range f.Columns {
-		fixed += 2 * v.Type.Width() * f.Len // a short decimal doubles
-		if v.Type.Physical() != types.PhysView {
-			continue
-		}
-		longest, views := 0, frame.Values[frame.View](v)
-		for i := range views {
-			longest = max(longest, views[i].Len())
-			allStrings += views[i].Len()
-		}
-		longestRow += longest
-	}
-	return int64(fixed + min(allStrings, max(frame.MaxBytes, longestRow)))
-}

@@ -37,17 +37,17 @@ func TestParametersAndSettingsStayValues(t *testing.T) {
 func TestBadRequestsAreRefusedByName(t *testing.T) {
 	n := start(t)
 	for body, mention := range map[string]string{
-		" ":                                  "no SQL",
-		`{}`:                                 "no SQL",
-		`{"sql": "SELECT 1"`:                 "JSON",
-		`{"sql": "SELECT 1"} {}`:             "goes on",
-		`{"sql": 1}`:                         "sql cannot be a JSON number",
-		`{"query": "SELECT 1"}`:              `"query"`,
-		"{\"sql\": \"SELECT '\xff'\"}":       "UTF-8",
-		`{"sql": "x", "params": 1}`:          "params",
-		`{"sql": "x", "params": [[1]]}`:      `"1" of params`,
-		`{"sql": "x", "settings": ["a"]}`:    "settings",
-		`{"sql":"x", "settings":{"a":null}}`: "null",
+		" ":                                    "no SQL",
+		`{}`:                                   "no SQL",
+		`{"sql": "SELECT 1"`:                   "JSON",
+		`{"sql": "SELECT 1"} {}`:               "goes on",
+		`{"sql": 1}`:                           "sql cannot be a JSON number",
+		`{"query": "SELECT 1"}`:                `"query"`,
+		"{\"sql\": \"SELECT '\xff'\"}":         "UTF-8",
+		`{"sql": "x", "params": 1}`:            "params",
+		`{"sql": "x", "settings": {"a": [1]}}`: `"a" of settings`,
+		`{"sql": "x", "settings": ["a"]}`:      "settings",
+		`{"sql":"x", "settings":{"a":null}}`:   "null",
 	} {
 		n.csv(body).refuses(400, codeBadRequest, mention)
 		n.call("POST /v1/queries", body).refuses(400, codeBadRequest, mention)

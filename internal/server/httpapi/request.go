@@ -136,9 +136,9 @@ func newDecoder(data []byte) *json.Decoder {
 	return decoder
 }
 
-// eachScalar visits the members of a valid JSON object, or of an array by their numbers from 1.
-// It stops at the first that is an object or an array, and so builds nothing large.
-func eachScalar(field string, raw json.RawMessage, visit func(name string, value json.Token) error) error {
+// eachMember visits the members of a valid JSON object, or of an array by their numbers from 1.
+// One that is an object or an array comes as its json.RawMessage, so nothing large is built.
+func eachMember(field string, raw json.RawMessage, visit func(name string, value json.Token) error) error {
 	decoder := newDecoder(raw)
 	opening, _ := decoder.Token() // nil if the field is absent or null
 	if _, ok := opening.(json.Delim); !ok && opening != nil {
@@ -150,9 +150,9 @@ func eachScalar(field string, raw json.RawMessage, visit func(name string, value
 			key, _ := decoder.Token()
 			name, _ = key.(string)
 		}
-		value, err := decoder.Token()
-		if _, nested := value.(json.Delim); nested || err != nil {
-			return badRequest("%q of %s cannot be an array or an object", name, field)
+		value, err := nextMember(decoder, raw)
+		if err != nil {
+			return badRequest("cannot read %q of %s: %v", name, field, err)
 		}
 		if err := visit(name, value); err != nil {
 			return err
@@ -161,15 +161,26 @@ func eachScalar(field string, raw json.RawMessage, visit func(name string, value
 	return nil
 }
 
+func nextMember(decoder *json.Decoder, whole []byte) (json.Token, error) {
+	if ahead := bytes.TrimLeft(whole[decoder.InputOffset():], ",: \t\r\n"); ahead[0] != '[' && ahead[0] != '{' {
+		return decoder.Token()
+	}
+	var member json.RawMessage
+	err := decoder.Decode(&member)
+	return member, err
+}
+
 func decodeParams(raw json.RawMessage) (map[string]sql.Param, error) {
 	params := map[string]sql.Param{}
-	return params, eachScalar("params", raw, func(name string, value json.Token) (err error) {
+	return params, eachMember("params", raw, func(name string, value json.Token) (err error) {
 		if len(params) == maxParams {
 			return refusal(http.StatusBadRequest, sqlerr.LimitExceeded, "a request may have %d parameters at most", maxParams)
 		}
 		switch value := value.(type) {
 		case string:
 			params[name] = sql.Param{Value: types.TextValue(value), Type: types.Unknown}
+		case json.RawMessage: // lists, structs and maps are read from JSON, once the statement gives a type
+			params[name] = sql.Param{Value: types.TextValue(string(value)), Type: types.Unknown}
 		case bool:
 			params[name] = sql.Param{Value: types.BoolValue(value), Type: types.Bool}
 		case json.Number:
@@ -205,7 +216,7 @@ func decodeSettings(raw json.RawMessage) (map[string]string, error) {
 		return nil, badRequest("settings cannot be a JSON array")
 	}
 	settings := map[string]string{}
-	return settings, eachScalar("settings", raw, func(name string, value json.Token) error {
+	return settings, eachMember("settings", raw, func(name string, value json.Token) error {
 		switch value := value.(type) {
 		case string:
 			settings[name] = value
@@ -214,7 +225,7 @@ func decodeSettings(raw json.RawMessage) (map[string]string, error) {
 		case json.Number:
 			settings[name] = value.String()
 		default:
-			return badRequest("%q of settings cannot be null", name)
+			return badRequest("%q of settings cannot be null, an array or an object", name)
 		}
 		return nil
 	})

@@ -1,0 +1,121 @@
+package expr
+
+import (
+	"github.com/weirdb/weir/internal/nested"
+	"github.com/weirdb/weir/internal/sqlerr"
+	"github.com/weirdb/weir/internal/types"
+)
+
+// anyElement takes a list, a singleton and a constant comparison: it is "value op ANY(list)".
+const anyElement = "any_element"
+
+// The functions that look for a value in a list. Once bound they take the value as a singleton, a list of
+// just that, so that items compare in their encoded form and a constant is encoded once.
+func init() {
+	search := signature{anyList, anyType}
+	register(
+		function{
+			name: "list_contains array_contains", params: search, result: types.Bool, bind: bindSearch(types.Bool), run: picking(contains),
+			doc: "Whether an element equals the value.",
+		},
+		function{
+			name: "list_position array_position", params: search, result: types.Int32, bind: bindSearch(types.Int32), run: picking(placeOf),
+			doc: "The place of the first element that is not distinct from the value, or NULL.",
+		},
+		function{name: anyElement, params: signature{anyList, anyList, types.Text}, traits: derived, prepare: prepareAnyElement},
+	)
+}
+
+// withSingleton returns a list and the singleton of a value, in one type.
+func withSingleton(construct string, list, value *Expr) (_, singleton *Expr, err error) {
+	pair := []*Expr{Const(types.Null, list.Type.Elem()), value}
+	elem, err := unify(construct, pair)
+	if err != nil {
+		return nil, nil, err
+	}
+	if list, err = Cast(list, types.List(elem)); err != nil {
+		return nil, nil, err
+	}
+	singleton, err = List(pair[1:])
+	return list, singleton, err
+}
+
+func bindSearch(result types.Type) func(string, []*Expr) (*Expr, error) {
+	return func(name string, args []*Expr) (*Expr, error) {
+		list, singleton, err := withSingleton(name, args[0], args[1])
+		return call(name, result, list, singleton), err
+	}
+}
+
+// Quantified is "value op ANY(list)", or with all "value op ALL(list)".
+func Quantified(op string, all bool, value, list *Expr) (*Expr, error) {
+	switch {
+	case list.Type.Kind != types.KindList:
+		return nil, sqlerr.New(sqlerr.TypeMismatch, "ANY and ALL need a list or a subquery, not type %s", list.Type)
+	case mirrored[op] == "":
+		return nil, sqlerr.New(sqlerr.Unsupported, "the operator %s with ANY or ALL is supported only over a subquery or a constant list", op)
+	case all:
+		some, err := Quantified(opposite[op], false, value, list)
+		if err != nil {
+			return nil, err
+		}
+		return Call(Not, some)
+	}
+	list, singleton, err := withSingleton("ANY or ALL", list, value)
+	if err != nil {
+		return nil, err
+	}
+	return simplify(call(anyElement, types.Bool, list, singleton, Const(types.TextValue(op), types.Text))), nil
+}
+
+var encodedFalse, encodedTrue = nested.AppendBool(nil, false), nested.AppendBool(nil, true)
+
+// sought returns the value in the singleton that is argument 1.
+func (c *invocation) sought(i int) nested.Value { return nested.Value(c.items(1, i)) }
+
+// find returns the place of the first element that is not distinct from the sought value, or 0.
+func find(c *invocation, i int) int32 {
+	sought := c.sought(i)
+	for items, place := c.items(0, i), int32(1); items.More(); place++ {
+		if sought.Compare(items.Next()) == 0 {
+			return place
+		}
+	}
+	return 0
+}
+
+func contains(c *invocation, i int) nested.Value {
+	switch {
+	case c.sought(i).IsNull():
+		return nil
+	case find(c, i) > 0:
+		return encodedTrue
+	default:
+		return encodedFalse
+	}
+}
+
+func placeOf(c *invocation, i int) nested.Value {
+	if place := find(c, i); place > 0 {
+		return nested.AppendInt32(c.item[:0], place)
+	}
+	return nil
+}
+
+func prepareAnyElement(_ *compiler, e *Expr) routine {
+	// Whether the comparison holds when the value is less than the element, equal to it, and greater.
+	holds := map[string][3]bool{
+		Equal: {1: true}, NotEqual: {0: true, 2: true}, Less: {0: true}, LessEq: {true, true}, Greater: {2: true}, GreaterEq: {1: true, 2: true},
+	}[e.Args[2].Value.Text]
+	return picking(func(c *invocation, i int) nested.Value {
+		sought, outcome := c.sought(i), encodedFalse
+		for items := c.items(0, i); items.More(); {
+			if item := items.Next(); item.IsNull() || sought.IsNull() {
+				outcome = nil
+			} else if holds[sought.Compare(item)+1] {
+				return encodedTrue
+			}
+		}
+		return outcome
+	})
+}
