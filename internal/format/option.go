@@ -26,7 +26,7 @@ func (o Option) Invalid(takes string) *sqlerr.Error {
 
 // Unknown returns the error for an option that is not among a function's own, nor among those that all of them take.
 func (o Option) Unknown(function string, own ...string) *sqlerr.Error {
-	known := append([]string{"filename", "hive_partitioning", "hive_types_autocast", "union_by_name"}, own...)
+	known := append([]string{"filename", "hive_partitioning", "hive_types", "hive_types_autocast", "union_by_name"}, own...)
 	err := sqlerr.New(sqlerr.BadParameter, "%s has no option %s", function, o.Name).At(o.Position)
 	if near, ok := sqlerr.Nearest(o.Name, known); ok {
 		return err.WithHint("did you mean %s?", near)
@@ -82,4 +82,18 @@ func (o Option) Texts() ([]string, error) {
 		texts[i] = value.Text
 	}
 	return texts, nil
+}
+
+// Columns returns the value of an option that takes names with types, in one text or in an ARRAY.
+func (o Option) Columns() ([]types.Column, error) {
+	texts, err := o.Texts()
+	if err != nil {
+		return nil, err
+	}
+	named, err := types.ParseType("struct(" + strings.Join(texts, ", ") + ")")
+	if err != nil {
+		return nil, sqlerr.New(sqlerr.BadParameter, "option %s: %s", o.Name, sqlerr.From(err, sqlerr.Syntax).Message).
+			WithHint(`write it as in %s => 'id bigint, "Unit Price" numeric(9,2)'`, o.Name).At(o.Position)
+	}
+	return named.Children(), nil
 }

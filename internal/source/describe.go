@@ -51,6 +51,9 @@ func (f *Formats) Describe(ctx context.Context, request Request) (*catalog.Table
 	if err != nil {
 		return nil, err
 	}
+	if err := declareTypes(partitions, o.hiveTypes, source.Files); err != nil {
+		return nil, err
+	}
 	table, err := f.describe(ctx, source, o.forFormat, len(partitions) > 0)
 	if err != nil {
 		return nil, err

@@ -24,6 +24,8 @@ type partitionKey struct {
 	name string
 	// escaped has each file's value as its folder spells it.
 	escaped []string
+	// declared is the type that the statement gives it, or nil.
+	declared *types.Type
 }
 
 // findPartitions returns the keys of the files' folders, by name. Every file must have the same ones,
@@ -61,6 +63,27 @@ func findPartitions(files []protocol.File, o options, request Request) ([]partit
 			WithHint("give the added column another name, as in filename => 'source_file'")
 	}
 	return keys, nil
+}
+
+// declareTypes gives keys the types of the option hive_types, which must suit all their values.
+func declareTypes(keys []partitionKey, declared []types.Column, files []protocol.File) error {
+	for _, column := range declared {
+		i := slices.IndexFunc(keys, func(key partitionKey) bool { return strings.EqualFold(key.name, column.Name) })
+		switch {
+		case i < 0:
+			return sqlerr.New(sqlerr.UndefinedColumn, "hive_types names %q, which is not a partition column of %s", column.Name, files[0].Path)
+		case column.Type.IsNested():
+			return sqlerr.New(sqlerr.Unsupported, "a partition column of type %s is not supported", column.Type)
+		}
+		for file, escaped := range keys[i].escaped {
+			if _, err := parseValue(column.Type, escaped); err != nil {
+				return sqlerr.New(sqlerr.BadText, "%s: partition column %q: %s", files[file].Path, keys[i].name, sqlerr.From(err, sqlerr.BadText).Message).
+					WithHint("give it another type in hive_types")
+			}
+		}
+		keys[i].declared = &column.Type
+	}
+	return nil
 }
 
 func isText(s string) bool { return utf8.ValidString(s) && !strings.Contains(s, "\x00") }
@@ -109,7 +132,7 @@ func (k partitionKey) addTo(table *catalog.Table, autocast bool) {
 	}
 	stored := table.Columns[place]
 	t, values := stored.Type, []types.Value(nil)
-	if autocast && stored.Unreadable == "" {
+	if autocast && k.declared == nil && stored.Unreadable == "" && !t.IsNested() {
 		values = k.parse(t, nil)
 	}
 	if values == nil {
@@ -119,6 +142,9 @@ func (k partitionKey) addTo(table *catalog.Table, autocast bool) {
 }
 
 func (k partitionKey) infer(autocast bool) (types.Type, []types.Value) {
+	if k.declared != nil {
+		return *k.declared, k.parse(*k.declared, nil)
+	}
 	for i := 0; autocast && i < len(inferable); i++ {
 		values := k.parse(inferable[i].t, regexp.MustCompile(inferable[i].spelling))
 		if slices.ContainsFunc(values, func(v types.Value) bool { return !v.Null }) {
@@ -129,21 +155,21 @@ func (k partitionKey) infer(autocast bool) (types.Type, []types.Value) {
 }
 
 // parse returns the values as the given type, or nil if one is not of it, or lacks the spelling.
-// The word NULL is a NULL in any type but text.
 func (k partitionKey) parse(t types.Type, spelling *regexp.Regexp) []types.Value {
 	values := make([]types.Value, len(k.escaped))
 	for i, escaped := range k.escaped {
 		var err error
-		switch text := unescape(escaped); {
-		case escaped == hiveNull || t != types.Text && strings.EqualFold(escaped, "null"):
-			values[i] = types.Null
-		case spelling != nil && !spelling.MatchString(text):
+		if values[i], err = parseValue(t, escaped); err != nil || spelling != nil && !values[i].Null && !spelling.MatchString(unescape(escaped)) {
 			return nil
-		default:
-			if values[i], err = types.Parse(t, text); err != nil {
-				return nil
-			}
 		}
 	}
 	return values
+}
+
+// parseValue takes the word NULL for a NULL in any type but text, as DuckDB does.
+func parseValue(t types.Type, escaped string) (types.Value, error) {
+	if escaped == hiveNull || t != types.Text && strings.EqualFold(escaped, "null") {
+		return types.Null, nil
+	}
+	return types.Parse(t, unescape(escaped))
 }

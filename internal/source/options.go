@@ -16,6 +16,7 @@ type options struct {
 	// hivePartitioning is nil if the folders are to tell.
 	hivePartitioning  *bool
 	hiveTypesAutocast bool
+	hiveTypes         []types.Column
 	// forFormat are all the others.
 	forFormat []format.Option
 }
@@ -31,6 +32,8 @@ func parseOptions(request Request) (o options, err error) {
 		case name == "hive_partitioning":
 			o.hivePartitioning = new(false)
 			*o.hivePartitioning, err = option.Bool()
+		case name == "hive_types":
+			o.hiveTypes, err = option.Columns()
 		case name == "hive_types_autocast":
 			o.hiveTypesAutocast, err = option.Bool()
 		case name == rowNumberColumn && request.Format == "parquet":
