@@ -1,0 +1,7 @@
+//go:build !amd64
+
+package csv
+
+func classify(blocks []block, text []byte, delimiter, quote byte) {
+	classifyGo(blocks, text, delimiter, quote)
+}
