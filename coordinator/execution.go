@@ -67,6 +67,13 @@ func (c *Coordinator) start(ctx context.Context, root *protocol.Node, s settings
 			e.Close()
 		}
 	}()
+	for n := range distinctNodes(root) {
+		if scan, ok := n.Op.(*protocol.Scan); ok {
+			if err := c.formats.Prepare(ctx, scan); err != nil {
+				return nil, err
+			}
+		}
+	}
 	for number := 1; ; number++ {
 		q.waitFor("a worker")
 		l, err := q.layOut(ctx)

@@ -28,6 +28,11 @@ type Format interface {
 	NewReader(b *frame.Bundle, scan *protocol.Scan, r *memory.Reservation) Reader
 }
 
+// Preparer is a Format with work to do on the coordinator before a scan runs, which a plain EXPLAIN must not do.
+type Preparer interface {
+	Prepare(ctx context.Context, source *protocol.Source) error
+}
+
 // Reader turns splits into frames, for one thread.
 type Reader interface {
 	// Start moves to a split. It may leave out any rows whose statistics wanted rejects.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/weirdb/weir/internal/cache"
 	"github.com/weirdb/weir/internal/format"
+	"github.com/weirdb/weir/internal/format/csv"
 	"github.com/weirdb/weir/internal/format/json"
 	"github.com/weirdb/weir/internal/format/parquet"
 	"github.com/weirdb/weir/internal/protocol"
@@ -27,6 +28,7 @@ func New(files storage.FS, pool *memory.Pool, footers *cache.Cache) *Formats {
 	fs := &streams{FS: files, copying: make(chan struct{}, 1)}
 	return &Formats{fs: fs, byName: map[string]format.Format{
 		"parquet": parquet.New(parquet.NewFooters(fs, pool, footers)),
+		"csv":     csv.New(fs, pool),
 		"json":    json.New(fs, pool),
 	}}
 }
@@ -70,4 +72,12 @@ func (f *Formats) survey(ctx context.Context, scan *protocol.Scan) error {
 		return err
 	}
 	return files.Survey(ctx, scan, kept)
+}
+
+// Prepare does what a scan's format must do once before the scan runs.
+func (f *Formats) Prepare(ctx context.Context, scan *protocol.Scan) error {
+	if preparer, ok := f.byName[scan.Format].(format.Preparer); ok {
+		return preparer.Prepare(ctx, &scan.Source)
+	}
+	return nil
 }

@@ -98,7 +98,7 @@ func (b *bench) plan(table *catalog.Table, splitBytes int64) (*protocol.Scan, er
 	if found := &scan.CSV.Files[0]; splitBytes > 0 && !streamed(found) && found.Layout != noLayout {
 		scan.Splits = appendSplits(nil, 0, found.Start, scan.Files[0].Size, splitBytes)
 	}
-	return scan, b.Prepare(context.Background(), scan, all)
+	return scan, b.Prepare(context.Background(), &scan.Source)
 }
 
 // each deals the splits in turn to some readers. With none, each split is read as if by a new one.

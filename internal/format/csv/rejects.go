@@ -19,12 +19,12 @@ const rejectsHeader = "file,line,column,reason,text\n"
 
 // Prepare implements format.Preparer. It lists the rows that readers will leave out, in one pass over the files in order,
 // so that the list does not depend on the query, the threads or the workers.
-func (f *files) Prepare(ctx context.Context, scan *protocol.Scan, indexes []int) error {
-	path := scan.CSV.RejectsFile
+func (f *files) Prepare(ctx context.Context, source *protocol.Source) error {
+	path := source.CSV.RejectsFile
 	if path == "" {
 		return nil
 	}
-	if err := f.checkReplaceable(ctx, scan); err != nil {
+	if err := f.checkReplaceable(ctx, source); err != nil {
 		return err
 	}
 	file, err := f.fs.Create(ctx, path)
@@ -32,15 +32,15 @@ func (f *files) Prepare(ctx context.Context, scan *protocol.Scan, indexes []int)
 		return err
 	}
 	defer func() { _ = file.Close() }() // Commit reports what matters
-	s, closeScanner := f.newScanner("CSV rejects", scan.CSV)
+	s, closeScanner := f.newScanner("CSV rejects", source.CSV)
 	defer closeScanner()
 	c, out := &checker{scanner: s}, bufio.NewWriterSize(file, leastRead)
 	_, _ = out.WriteString(rejectsHeader) // out keeps its first error
-	for _, i := range indexes {
-		if scan.CSV.Files[i].Layout == noLayout {
+	for i := range source.Files {
+		if source.CSV.Files[i].Layout == noLayout {
 			continue
 		}
-		if err := c.openFile(ctx, &scan.Source, i); err != nil {
+		if err := c.openFile(ctx, source, i); err != nil {
 			return err
 		}
 		if err := c.listRejects(ctx, out); err != nil {
@@ -54,20 +54,20 @@ func (f *files) Prepare(ctx context.Context, scan *protocol.Scan, indexes []int)
 }
 
 // checkReplaceable lets a list of rejects replace an earlier one that is not being read, and no other data.
-func (f *files) checkReplaceable(ctx context.Context, scan *protocol.Scan) error {
-	old, err := f.fs.Stat(ctx, scan.CSV.RejectsFile)
+func (f *files) checkReplaceable(ctx context.Context, source *protocol.Source) error {
+	old, err := f.fs.Stat(ctx, source.CSV.RejectsFile)
 	if err != nil && sqlerr.From(err, sqlerr.IO).Code == sqlerr.UndefinedFile || err == nil && old.Size == 0 {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	source, err := f.fs.Open(ctx, old)
+	file, err := f.fs.Open(ctx, old)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = source.Close() }() // nothing was written
-	head, err := io.ReadAll(io.NewSectionReader(source, 0, min(old.Size, int64(len(rejectsHeader)))))
-	isInput := slices.ContainsFunc(scan.Files, func(input protocol.File) bool { return input == old })
+	defer func() { _ = file.Close() }() // nothing was written
+	head, err := io.ReadAll(io.NewSectionReader(file, 0, min(old.Size, int64(len(rejectsHeader)))))
+	isInput := slices.ContainsFunc(source.Files, func(input protocol.File) bool { return input == old })
 	if err == nil && (string(head) != rejectsHeader || isInput) {
 		return place(old.Path, 0, sqlerr.New(sqlerr.DuplicateFile, "rejects_file would replace a file that is being read, or that is not a list of rejects").
 			WithHint("choose another path"))
