@@ -8,6 +8,7 @@ import (
 
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/sqlerr"
+	"github.com/weirdb/weir/internal/storage"
 )
 
 // maxFiles bounds the files of one request.
@@ -72,13 +73,16 @@ func isLeftByWriter(file, pattern string) bool {
 
 // matchFolder returns the data at any depth in a folder. If there is no such folder, it returns the error of taking it for a file.
 func (f *Formats) matchFolder(ctx context.Context, folder, formatName string, asFile error) ([]protocol.File, error) {
-	if code := sqlerr.From(asFile, sqlerr.Internal).Code; ctx.Err() != nil || code == sqlerr.LimitExceeded || code == sqlerr.Forbidden {
+	code := sqlerr.From(asFile, sqlerr.Internal).Code
+	if ctx.Err() != nil || code == sqlerr.LimitExceeded || code == sqlerr.IO && storage.IsURL(folder) {
 		return nil, asFile
 	}
 	folder = strings.TrimRight(folder, "/")
 	files, err := f.fs.Glob(ctx, literally.Replace(folder)+"/**")
 	if err != nil {
-		if sqlerr.From(err, sqlerr.Internal).Code == sqlerr.UndefinedFile {
+		// Only a folder that is there, and cannot be listed, makes the better message.
+		if again := sqlerr.From(err, sqlerr.Internal).Code; again == sqlerr.UndefinedFile || again == code && code != sqlerr.IO ||
+			again == sqlerr.Forbidden && code == sqlerr.UndefinedFile {
 			return nil, asFile
 		}
 		return nil, err

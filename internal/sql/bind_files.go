@@ -9,6 +9,7 @@ import (
 
 	"github.com/weirdb/weir/internal/expr"
 	"github.com/weirdb/weir/internal/format"
+	"github.com/weirdb/weir/internal/nested"
 	"github.com/weirdb/weir/internal/source"
 	"github.com/weirdb/weir/internal/sqlerr"
 	"github.com/weirdb/weir/internal/types"
@@ -108,7 +109,7 @@ func bareWord(n *pg.Node) string {
 	return ""
 }
 
-// constantList evaluates a constant, or the elements of an ARRAY of them.
+// constantList evaluates a constant, or the elements of a constant list.
 func (b *binder) constantList(n *pg.Node, clause string, outer *scope) (values []types.Value, t types.Type) {
 	nodes, at := []*pg.Node{n}, location(n)
 	if array := n.GetAArrayExpr(); array != nil {
@@ -122,6 +123,13 @@ func (b *binder) constantList(n *pg.Node, clause string, outer *scope) (values [
 	check(err, at)
 	for _, element := range elements {
 		values = append(values, evaluate(element, t, at))
+	}
+	if t.Kind != types.KindList || len(values) > 1 || values[0].Null {
+		return values, t
+	}
+	items := nested.Value(values[0].Text).Items()
+	for values, t = nil, t.Children()[0].Type; items.More(); {
+		values = append(values, items.Next().Decode(t))
 	}
 	return values, t
 }
