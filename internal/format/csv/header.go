@@ -123,7 +123,8 @@ func (h *head) titleRows() int {
 		filled, fits := int(r.fields)-kinds[emptyCell], int(r.fields) >= h.used && h.reach(r) <= h.used && !r.stray
 		if fits && (kinds[typedCell] == 0 || h.hasYears(r)) && row > 0 {
 			sparse, apart := fullest < filled && (offWidth || 2*fullest <= filled), offWidth && h.afterBlank[row]
-			if (sparse || apart) && h.typedBelow(row) || sparse && filled >= h.used-1 && (apart || fullest == 1 && prose && (offWidth || filled > 2)) {
+			underTitle := apart || fullest == 1 && prose && (offWidth || filled > 2)
+			if (sparse || apart) && h.typedBelow(row) || sparse && underTitle && filled >= h.used-1 && h.rowText(r)[0] != '#' {
 				return row
 			}
 		}
