@@ -119,6 +119,18 @@ func TestAFolderReplacesNothingElse(t *testing.T) {
 	})
 }
 
+func TestAnAllowedFolderIsNotItselfReplaced(t *testing.T) {
+	root := t.TempDir()
+	confined, err := Confine(Local{}, []string{root})
+	must(t, err)
+	defer confined.Close()
+	_, err = confined.CreateFolder(t.Context(), root, true)
+	wantError(t, err, sqlerr.IO, "inside it")
+	_, err = confined.CreateFolder(t.Context(), root+"-beside", false)
+	wantError(t, err, sqlerr.Forbidden, "--allow-path")
+	wantError(t, confined.MakeFolder(t.Context(), root+"-beside/d"), sqlerr.Forbidden, "--allow-path")
+}
+
 func TestStatListAndRemove(t *testing.T) {
 	inBoth(t, func(t *testing.T, files FS) {
 		must(t, files.MakeFolder(t.Context(), "a/b"))

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/weirdb/weir/internal/sqlerr"
@@ -138,13 +139,20 @@ func TestRenewedKeysAndAnotherRegionAreTakenUp(t *testing.T) {
 }
 
 func TestContainerCredentialsAreFetchedWhereTheirVariableSays(t *testing.T) {
+	var ready atomic.Bool
 	agent := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if !ready.Load() {
+			w.WriteHeader(http.StatusNotFound)
+		}
 		_, _ = fmt.Fprint(w, `{"AccessKeyId": "task", "SecretAccessKey": "s", "Token": "t", "Expiration": "2200-01-01T00:00:00Z"}`)
 	}))
 	defer agent.Close()
 	r := newRig(t, s3.Config{}, agent.URL)
 	unsetKeys(t)
 	t.Setenv("AWS_CONTAINER_CREDENTIALS_FULL_URI", agent.URL)
+	_, err := r.signature()
+	wantError(t, err, sqlerr.IO, "cannot get credentials from the container: 404")
+	ready.Store(true)
 	if got, err := r.signature(); !strings.Contains(got, "=task/") {
 		t.Errorf("got %q, %v", got, err)
 	}

@@ -33,7 +33,11 @@ func (f *FS) call(ctx context.Context, verb string, at object, request func(*min
 		if err != nil {
 			return sqlerr.New(sqlerr.BadParameter, "cannot %s %s: %w", verb, at, err)
 		}
-		if err = request(client); err == nil {
+		if err = s.refresh(ctx); err == nil {
+			err = request(client)
+		}
+		if err == nil {
+			f.answers.Add(1)
 			return nil
 		} else if ctx.Err() != nil {
 			break
@@ -84,6 +88,9 @@ func (s *session) explain(what string, err error, attempts int) error {
 	reply, _ := errors.AsType[minio.ErrorResponse](err)
 	cause := s.quote(causeOf(err, reply))
 	switch {
+	case errors.As(err, &credentialsError{}):
+		return sqlerr.New(sqlerr.IO, "%s: cannot get credentials from %s: %s", what, s.origin, cause).
+			WithHint("check the variables that name their source, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
 	case reply.Code == minio.NoSuchBucket:
 		return sqlerr.New(sqlerr.UndefinedFile, "%s: there is no such bucket at %s", what, s.endpoint.Host).
 			WithHint("create the bucket, or check its name and AWS_ENDPOINT_URL")
@@ -106,6 +113,8 @@ func (s *session) explain(what string, err error, attempts int) error {
 func causeOf(err error, reply minio.ErrorResponse) string {
 	if request, ok := errors.AsType[*url.Error](err); ok {
 		err = request.Err
+	} else if failed, ok := errors.AsType[credentialsError](err); ok {
+		err = failed.error
 	}
 	switch {
 	case reply.Code != "":

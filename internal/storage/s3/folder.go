@@ -33,7 +33,7 @@ type folder struct {
 	mu sync.Mutex
 	// uploads has the committed files, by path.
 	uploads map[string]*upload
-	// undo has the new names that may be visible while the commit can still be undone.
+	// undo has the new names that may be visible, while the commit can still be undone.
 	undo   []*upload
 	closed bool
 }
@@ -111,8 +111,14 @@ func (d *folder) Commit(ctx context.Context) error {
 		}
 	}
 	complete := func(ctx context.Context, u *upload) error { return u.complete(ctx) }
-	d.undo = slices.Collect(maps.Values(fresh))
-	if err := each(ctx, slices.Values(d.undo), complete); err != nil {
+	attempted := func(yield func(*upload) bool) {
+		for _, u := range fresh {
+			if d.undo = append(d.undo, u); !yield(u) {
+				return
+			}
+		}
+	}
+	if err := each(ctx, attempted, complete); err != nil {
 		return err
 	}
 	if d.undo = nil; !hasOld {
@@ -158,9 +164,15 @@ func (d *folder) Close() error {
 		u.interrupt()
 	}
 	d.fs.tidy(d.ctx, func(ctx context.Context) {
-		// One that fails, as an upload does whose completion went unanswered, must not stop the others.
-		_ = each(ctx, maps.Values(d.uploads), func(ctx context.Context, u *upload) error { _ = u.abort(ctx); return nil })
-		_ = each(ctx, slices.Values(d.undo), func(ctx context.Context, u *upload) error { _ = d.fs.remove(ctx, u.at); return nil })
+		// What can be seen goes first. One that fails must not stop the others.
+		_ = each(ctx, slices.Values(d.undo), func(ctx context.Context, u *upload) error {
+			_, _ = u.abort(ctx), d.fs.remove(ctx, u.at)
+			return ctx.Err()
+		})
+		_ = each(ctx, maps.Values(d.uploads), func(ctx context.Context, u *upload) error {
+			_ = u.abort(ctx)
+			return ctx.Err()
+		})
 	})
 	return nil
 }

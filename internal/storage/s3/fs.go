@@ -11,6 +11,7 @@ import (
 	"iter"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/weirdb/weir/internal/cache"
@@ -25,9 +26,11 @@ const (
 	defaultBackoff = 200 * time.Millisecond
 	// maxUploads bounds the parts that are on their way at once.
 	maxUploads = 8
-	// tidyPatience is how long a failed statement, and then Close, waits for its uploads to be aborted.
+	// tidyPatience is how long a failed statement waits for its uploads to be aborted.
 	// tidyGrace takes its place for a statement that was canceled.
 	tidyPatience, tidyGrace = 5 * time.Second, 200 * time.Millisecond
+	// closePatience is how long Close waits for the next answer.
+	closePatience = 600 * time.Millisecond
 )
 
 // Config describes the way to S3.
@@ -54,6 +57,8 @@ type FS struct {
 	background sync.WaitGroup
 	// uploading holds a token for each part on its way.
 	uploading chan struct{}
+	// answers counts the requests that have succeeded.
+	answers atomic.Int64
 
 	mu      sync.Mutex
 	session *session
@@ -74,13 +79,23 @@ func Over(local storage.FS, config Config) (*FS, error) {
 	return f, nil
 }
 
-// Close lets the uploads that are being aborted finish, for a while, and closes the connections.
+// Close lets the uploads that are being aborted finish, as long as the server answers, and closes the connections.
 // Every file and folder must have been closed.
 func (f *FS) Close() {
-	impatient := time.AfterFunc(tidyPatience, f.end)
-	f.background.Wait()
-	impatient.Stop()
+	done := make(chan struct{})
+	go func() {
+		f.background.Wait()
+		close(done)
+	}()
+	for seen := int64(-1); seen != f.answers.Load(); {
+		seen = f.answers.Load()
+		select {
+		case <-done:
+		case <-time.After(closePatience):
+		}
+	}
 	f.end()
+	<-done
 	f.forget()
 }
 

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
 )
 
 // idleConnections are kept for each host. A connection's buffers come out of the runtime reserve.
@@ -21,6 +22,8 @@ const idleConnections = 16
 type session struct {
 	*settings
 	transport *http.Transport
+	// refreshing is a lock that can be waited for until a cancel, unlike that of the credentials.
+	refreshing chan struct{}
 	// regions has the buckets that turned out to be in another region. clients is by region.
 	regions map[string]string
 	clients map[string]*minio.Core
@@ -56,7 +59,28 @@ func newSession(config Config) (*session, error) {
 			return nil, fmt.Errorf("AWS_CA_BUNDLE: %s holds no PEM certificate", found.caBundle)
 		}
 	}
-	return &session{settings: found, transport: transport, regions: map[string]string{}, clients: map[string]*minio.Core{}}, nil
+	return &session{
+		settings: found, transport: transport, refreshing: make(chan struct{}, 1),
+		regions: map[string]string{}, clients: map[string]*minio.Core{},
+	}, nil
+}
+
+type credentialsError struct{ error }
+
+func (e credentialsError) Unwrap() error { return e.error }
+
+// refresh fetches the credentials, if they come from another host and have run out.
+func (s *session) refresh(ctx context.Context) error {
+	select {
+	case s.refreshing <- struct{}{}:
+		defer func() { <-s.refreshing }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if _, err := s.credentials.GetWithContext(&credentials.CredContext{Client: &http.Client{Transport: s.transport}, Context: ctx}); err != nil {
+		return credentialsError{err}
+	}
+	return nil
 }
 
 // client returns the client for a bucket's region. It sends each request once: retrying is left to call.

@@ -128,6 +128,7 @@ func (u *upload) abort(ctx context.Context) error {
 	if u.id == "" {
 		return nil
 	}
+	defer func() { u.id = "" }()
 	return u.fs.call(ctx, "abort the upload of", u.at, func(client *minio.Core) error {
 		return client.AbortMultipartUpload(ctx, u.at.bucket, u.at.key, u.id)
 	})
