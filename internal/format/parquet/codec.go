@@ -54,6 +54,8 @@ type decompressor struct {
 
 var errWrongSize = errors.New("its size is not the header's")
 
+func errDecompression(err error) error { return corrupt("a page cannot be decompressed: %v", err) }
+
 // decompress fills dst exactly. Both slices have padding as spare capacity. numeric is a hint that dst is values of one width.
 func (d *decompressor) decompress(c codec, dst, src []byte, numeric bool) (err error) {
 	if len(dst) == 0 {
@@ -78,7 +80,7 @@ func (d *decompressor) decompress(c codec, dst, src []byte, numeric bool) (err e
 		return unsupported("compression codec %d", c)
 	}
 	if err != nil {
-		return corrupt("a page cannot be decompressed: %v", err)
+		return errDecompression(err)
 	}
 	return nil
 }

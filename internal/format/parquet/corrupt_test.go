@@ -22,6 +22,10 @@ func smallFiles(t tester) (files [][]byte) {
 			data, _ := randomFile(t, random, []kind{k}, 150)
 			files = append(files, data)
 		}
+		for range 6 {
+			data, _ := randomNestedFile(t, random, 30)
+			files = append(files, data)
+		}
 	}
 	return files
 }
@@ -30,10 +34,14 @@ func smallFiles(t tester) (files [][]byte) {
 func survive(t *testing.T, pool *memory.Pool, data []byte) error {
 	footers, _ := footersOver(pool, data)
 	_, err := readAll(footers)
+	checkNamed(t, err)
+	return err
+}
+
+func checkNamed(t *testing.T, err error) {
 	if _, typed := errors.AsType[*sqlerr.Error](err); err != nil && (!typed || !strings.Contains(err.Error(), testPath)) {
 		t.Fatalf("the error does not name the file: %v", err)
 	}
-	return err
 }
 
 func TestCorruptionIsAnErrorAndNeverACrash(t *testing.T) {

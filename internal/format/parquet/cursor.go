@@ -24,6 +24,9 @@ type cursor struct {
 	// The current page holds the entries from pageStart up to pageEnd.
 	header             header
 	pageStart, pageEnd int64
+	// batchLimit is the most entries to decode at once. It is lowered for a page that is streamed.
+	batchLimit int64
+	stream     *pageStream
 	// opened says that the page has been read, and that the decoders are at row.
 	opened bool
 	row    int64
@@ -69,7 +72,8 @@ func (c *cursor) buffers() [6]*buffer {
 }
 
 func (c *cursor) start(f *File, group int, column *column) {
-	c.column, c.row, c.pageEnd, c.leapt = column, 0, 0, false
+	c.closeStream()
+	c.column, c.row, c.pageEnd, c.leapt, c.batchLimit = column, 0, 0, false, int64(c.capacity())
 	c.dictionary.header, c.dictionary.values, c.locations.chunk = header{}, nil, nil
 	if column.isAbsent() {
 		c.pageEnd = f.rows[group]
@@ -113,6 +117,9 @@ func (c *cursor) nextPage() error {
 		}
 		if h.isData() && h.values > 0 {
 			c.header, c.row, c.pageStart, c.pageEnd, c.opened = h, c.pageEnd, c.pageEnd, c.pageEnd+int64(h.values), false
+			if c.batchLimit = int64(c.capacity()); c.column.streams(&h, c.chunk.codec) {
+				c.batchLimit = min(c.batchLimit, 1+int64(h.values)*frame.MaxBytes/int64(h.uncompressed))
+			}
 			if c.pageEnd > c.entries {
 				return corrupt("the pages have more values than their row group")
 			}
@@ -163,43 +170,6 @@ func (c *cursor) leap(row int64) (int64, error) {
 	return x.current.row, nil
 }
 
-func (c *cursor) hasCodes() bool {
-	return c.header.encoding == encDictionary || c.header.encoding == encPlainDictionary
-}
-
-// openPage reads the current page and sets the decoders to its first row.
-func (c *cursor) openPage() error {
-	page, err := c.reader.readPage(&c.header, c.chunk.codec, c.column.stride > 0 && c.header.encoding == encPlain, &c.page)
-	if err == nil {
-		page, err = c.openLevels(page)
-	}
-	switch {
-	case err != nil || c.column.levelsOnly:
-	case c.hasCodes():
-		err = c.codes.open(page, c.dictionary.header.values)
-	case len(page) == 0:
-		err = c.values.open(c.column, encPlain, page) // a page of NULLs may lack its encoding's header
-	default:
-		err = c.values.open(c.column, c.header.encoding, page)
-	}
-	c.opened, c.row, c.batch.start = err == nil, c.pageStart, -1
-	return err
-}
-
-// openLevels takes the repetition and definition levels off the front of a page.
-func (c *cursor) openLevels(page []byte) (rest []byte, err error) {
-	h := &c.header
-	if h.kind == dataPageV2 {
-		c.repetitions = levelsIn(page[:h.repetitionBytes], c.column.repeats)
-		c.levels = levelsIn(page[h.repetitionBytes:][:h.levelBytes], c.column.defined)
-		return page[h.repetitionBytes+h.levelBytes:], nil
-	}
-	if c.repetitions, page, err = cutLevels(page, h.repetitionEncoding, c.column.repeats, h.values); err == nil {
-		c.levels, page, err = cutLevels(page, h.levelEncoding, c.column.defined, h.values)
-	}
-	return page, err
-}
-
 // seek makes the batch n rows of the current page, which are the batch already or come after it.
 func (c *cursor) seek(start int64, n int) error {
 	if !c.opened {
@@ -211,7 +181,7 @@ func (c *cursor) seek(start int64, n int) error {
 		return nil
 	}
 	for c.row < start {
-		if err := c.advance(int(min(start-c.row, int64(c.reader.maxRows)))); err != nil {
+		if err := c.advance(int(min(start-c.row, c.batchLimit))); err != nil {
 			return err
 		}
 	}

@@ -16,9 +16,13 @@ func unsupported(format string, args ...any) error {
 	return sqlerr.New(sqlerr.Unsupported, format+" is not supported", args...)
 }
 
+func isCancel(err error) bool {
+	return errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
+}
+
 // at puts the place of an error, a file and perhaps a column, before its message.
 func at(place string, err error) error {
-	if err == nil || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+	if err == nil || isCancel(err) {
 		return err
 	}
 	placed := *sqlerr.From(err, sqlerr.IO)

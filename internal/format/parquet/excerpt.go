@@ -52,16 +52,16 @@ func (c *cursor) takeExcerpt(scratch *frame.Vector) error {
 	e, r := &c.excerpt, c.reader
 	c.opened, c.dictionary.values = false, nil // another column has used the region since
 	e.start, e.end, e.hasNulls = r.start, r.start, false
-	for n := r.out.Len; n > 0; n = int(min(int64(r.maxRows), c.pageEnd-e.end, int64(len(e.valid))-(e.end-e.start))) {
+	for n := r.out.Len; n > 0; n = int(min(int64(r.maxRows), c.batchLimit, c.pageEnd-e.end, int64(len(e.valid))-(e.end-e.start))) {
 		if err := c.seek(e.end, n); err != nil {
 			return err
 		}
 		if err := c.loadBatch(scratch, nil); err != nil {
 			return err
 		}
-		stringBytes := longStringBytes(scratch)
+		stringBytes := longStringBytes(scratch.Type, scratch.Data(), scratch.Valid)
 		if e.end == e.start {
-			if err := e.divide(scratch, stringBytes); err != nil {
+			if err := e.divide(n, scratch.Type.Width(), 1, stringBytes); err != nil {
 				return err
 			}
 		}
@@ -73,10 +73,10 @@ func (c *cursor) takeExcerpt(scratch *frame.Vector) error {
 	return nil
 }
 
-func longStringBytes(v *frame.Vector) (total int) {
-	if v.Type.Physical() == types.PhysView {
-		for i, view := range frame.Values[frame.View](v) {
-			if view.Len() > frame.MaxInline && v.Valid.Has(i) {
+func longStringBytes(t types.Type, values []byte, valid frame.Bitmap) (total int) {
+	if t.Physical() == types.PhysView {
+		for i, view := range kernel.As[frame.View](values) {
+			if view.Len() > frame.MaxInline && valid.Has(i) {
 				total += view.Len()
 			}
 		}
@@ -84,14 +84,13 @@ func longStringBytes(v *frame.Vector) (total int) {
 	return total
 }
 
-// divide lays the buffer out for rows like the first ones, which must fit.
-func (e *excerpt) divide(first *frame.Vector, stringBytes int) error {
-	width := first.Type.Width()
-	rowBytes := width + 1 + (stringBytes+first.Len()-1)/first.Len()
-	room, err := e.buffer.get(max(len(e.buffer.bytes)-padding, first.Len()*rowBytes))
+// divide lays the buffer out for rows like the first n, which must fit. Each has so many marks in valid.
+func (e *excerpt) divide(n, width, marks, stringBytes int) error {
+	rowBytes := width + marks + (stringBytes+n-1)/n
+	room, err := e.buffer.get(max(len(e.buffer.bytes)-padding, n*rowBytes))
 	if err == nil {
 		rows := len(room) / rowBytes
-		e.values, e.valid, e.spare = room[:rows*width], room[rows*width:][:rows], room[rows*(width+1):]
+		e.values, e.valid, e.spare = room[:rows*width], room[rows*width:][:rows*marks], room[rows*(width+marks):]
 	}
 	return err
 }
@@ -107,13 +106,57 @@ func (e *excerpt) add(v *frame.Vector) {
 	if v.Type.Physical() != types.PhysView {
 		return
 	}
-	views := kernel.As[frame.View](values)
+	e.keepStrings(kernel.As[frame.View](values), v.Valid)
+}
+
+// keepStrings points views at copies of their long strings, for which there is room.
+func (e *excerpt) keepStrings(views []frame.View, valid frame.Bitmap) {
 	for i := range views {
-		if !v.Valid.Has(i) {
+		if !valid.Has(i) {
 			views[i] = frame.View{}
 		} else if views[i].Len() > frame.MaxInline {
 			n := copy(e.spare, views[i].Bytes())
 			views[i], e.spare = frame.MakeView(e.spare[:n]), e.spare[n:]
 		}
 	}
+}
+
+// fillExcerpt makes a strand's batch a copy of as many of the page's next entries as fit.
+func (s *strand) fillExcerpt() error {
+	c, e, width := s.cursor, &s.excerpt, s.column.typ.Width()
+	resume := c.row
+	c.dictionary.values = nil // another column has used the region since
+	if err := c.openPage(); err != nil {
+		return err
+	}
+	for kept := 0; c.row < c.pageEnd; {
+		n, held, err := s.decodeLevels()
+		if err == nil && held > 0 {
+			err = s.decode(held)
+		}
+		if err != nil {
+			return err
+		} else if c.row <= resume {
+			continue
+		}
+		values := s.decoded.items[:held*width]
+		stringBytes := longStringBytes(c.column.typ, values, nil)
+		if s.size == 0 {
+			if err := e.divide(n, width, 2, stringBytes); err != nil {
+				return err
+			}
+			s.repeats, s.defined, s.items = e.valid[:len(e.valid)/2], e.valid[len(e.valid)/2:], e.values
+		}
+		if s.size+n > len(s.repeats) || stringBytes > len(e.spare) {
+			c.row -= int64(n)
+			break
+		}
+		copy(s.repeats[s.size:], s.decoded.repeats[:n])
+		copy(s.defined[s.size:], s.decoded.defined[:n])
+		if copy(s.items[kept:], values); s.physical == types.PhysView {
+			e.keepStrings(kernel.As[frame.View](s.items[kept:][:len(values)]), nil)
+		}
+		s.size, kept = s.size+n, kept+len(values)
+	}
+	return nil
 }

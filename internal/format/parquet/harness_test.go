@@ -14,6 +14,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	arrowmemory "github.com/apache/arrow-go/v18/arrow/memory"
 	arrowparquet "github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
@@ -21,6 +22,7 @@ import (
 	"github.com/weirdb/weir/internal/cache"
 	"github.com/weirdb/weir/internal/catalog"
 	"github.com/weirdb/weir/internal/format"
+	"github.com/weirdb/weir/internal/kernel"
 	"github.com/weirdb/weir/internal/nested"
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/storage"
@@ -397,4 +399,8 @@ func valueOf(a arrow.Array, i int) types.Value {
 	default:
 		return types.TextValue(a.ValueStr(i))
 	}
+}
+
+func bufferOf[T any](values []T) *arrowmemory.Buffer {
+	return arrowmemory.NewBufferBytes(kernel.Bytes(values))
 }

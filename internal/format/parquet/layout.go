@@ -3,7 +3,6 @@ package parquet
 import (
 	"context"
 
-	"github.com/weirdb/weir/frame"
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/memory"
 )
@@ -29,7 +28,7 @@ type need struct {
 	pages int64
 	// built and text are for the buffers of a valueDecoder.
 	built, text int64
-	// pinned is set for a leaf of a nested column, which cannot be read by excerpts.
+	// pinned is set if pages are streamed, and so would be too slow to read by excerpts.
 	pinned bool
 }
 
@@ -52,6 +51,8 @@ type layout struct {
 	sum, largest, kept int64
 	// decoders is the Go heap that each codec needs.
 	decoders [codecCount]int64
+	// streams is the Go heap for pages that are streamed.
+	streams int64
 }
 
 // whole returns the arena in which every column keeps its current page.
@@ -71,9 +72,9 @@ func (l *layout) byExcerpts() int64 {
 func (p parquetFormat) Survey(ctx context.Context, scan *protocol.Scan, files []int) error {
 	scan.Splits = nil
 	var (
-		l        layout
-		arena    int64
-		decoders [codecCount]int64
+		l              layout
+		arena, streams int64
+		decoders       [codecCount]int64
 	)
 	headers := newHeaderReader()
 	for _, index := range files {
@@ -85,6 +86,7 @@ func (p parquetFormat) Survey(ctx context.Context, scan *protocol.Scan, files []
 			scan.Splits = append(scan.Splits, protocol.Split{File: int32(index), Group: int32(group), Cost: f.cost(group)})
 			err = l.plan(ctx, f, group, headers)
 			arena = max(arena, min(l.whole(), max(l.byExcerpts(), p.footers.pool.Capacity()/poolShare)))
+			streams = max(streams, l.streams)
 			for i, bytes := range l.decoders {
 				decoders[i] = max(decoders[i], bytes)
 			}
@@ -94,7 +96,7 @@ func (p parquetFormat) Survey(ctx context.Context, scan *protocol.Scan, files []
 		}
 	}
 	if len(scan.Columns) > 0 {
-		scan.BufferBytes = memory.RoundUp(arena) + memory.RoundUp(sum(decoders[:]))
+		scan.BufferBytes = memory.RoundUp(arena) + memory.RoundUp(sum(decoders[:])+streams)
 	}
 	return nil
 }
@@ -130,9 +132,12 @@ func (l *layout) plan(ctx context.Context, f *File, group int, headers *thrift) 
 		s := c.guessSizes(k)
 		if s.pages > max(guessedBytes/int64(len(f.leaves)), minGuessedBytes) {
 			var err error
-			if s, err = c.measureSizes(ctx, f.pages(k, headers), k.values); err != nil {
+			if s, err = f.measureSizes(ctx, c, k, headers); err != nil {
 				return f.blame(c.name, err)
 			}
+		}
+		if s.streamed {
+			l.streams += k.codec.streamHeapBytes()
 		}
 		n := c.need(s, k.values)
 		l.columns = append(l.columns, n)
@@ -143,76 +148,4 @@ func (l *layout) plan(ctx context.Context, f *File, group int, headers *thrift) 
 		}
 	}
 	return context.Cause(ctx)
-}
-
-// sizes bound the pages of a chunk.
-type sizes struct {
-	// compressed and uncompressed are those of the largest page; pages is as in a need.
-	compressed, uncompressed, pages int64
-	encodings                       encodingSet
-}
-
-func (c *column) guessSizes(k *chunk) sizes {
-	s := sizes{compressed: k.compressed, uncompressed: k.uncompressed, pages: padded(k.uncompressed + 1), encodings: k.encodings}
-	if k.encodings.hasDictionary() {
-		s.pages += padded(1) + c.dictionaryBytes(min(k.values, k.uncompressed/int64(c.leastBytes())))
-	}
-	return s
-}
-
-// leastBytes returns the least that a value takes in a dictionary page.
-func (c *column) leastBytes() int {
-	if c.stride == 0 {
-		return 4
-	}
-	return c.stride
-}
-
-func (c *column) measureSizes(ctx context.Context, walk *pageWalk, values int64) (s sizes, err error) {
-	var dictionary, data int64
-	for values > 0 && ctx.Err() == nil {
-		h, err := walk.next()
-		if err != nil {
-			return s, err
-		}
-		size := int64(h.uncompressed)
-		s.compressed, s.uncompressed = max(s.compressed, int64(h.compressed)), max(s.uncompressed, size)
-		if h.kind == dictionaryPage {
-			dictionary = padded(size+1) + c.dictionaryBytes(min(int64(h.values), 8*size))
-		} else if h.isData() {
-			values -= int64(h.values)
-			data = max(data, padded(size+1))
-			s.encodings |= 1 << h.encoding
-		}
-	}
-	s.pages = dictionary + data
-	return s, nil
-}
-
-// dictionaryBytes returns what n dictionary values take beside their page.
-func (c *column) dictionaryBytes(n int64) int64 {
-	switch {
-	case c.isAsIs():
-		return 0
-	case c.conversion == fromUUID:
-		return padded(n * int64(c.typ.Width()+uuidTextBytes))
-	default:
-		return padded(n * int64(c.typ.Width()))
-	}
-}
-
-func (c *column) need(s sizes, values int64) need {
-	// Shared prefixes are not in any header: allow for this much of them in each value.
-	const usualPrefix = 64
-	n, batch := need{pages: s.pages, pinned: c.nested}, min(values, frame.MaxRows)
-	switch {
-	case s.encodings.has(encDeltaBytes) && c.stride == 0:
-		n.built = padded(s.uncompressed + batch*usualPrefix)
-	case s.encodings.has(encDeltaBytes) || s.encodings.has(encStreamSplit):
-		n.built = padded((batch + 1) * int64(c.stride))
-	}
-	if c.conversion == fromUUID {
-		n.text = padded(batch * uuidTextBytes)
-	}
-	return n
 }

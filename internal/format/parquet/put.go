@@ -89,8 +89,8 @@ func (a *assembly) putEntries(p *part, lead *strand, at level) error {
 // putNumbers goes on with a list of fixed-width values for as long as no NULL, new batch or lack of room intervenes.
 func (a *assembly) putNumbers(s *strand) {
 	out, at, held, own := a.out, s.at, s.held, s.column.level
-	for ; at < s.size && s.repeats[at] == own.repeats && s.defined[at] == own.defined && len(out)+nested.MaxFixedSize <= cap(out); at++ {
-		out = nested.AppendFixed(out, s.physical, s.values, held)
+	for ; at < s.size && s.repeats[at] == byte(own.repeats) && s.defined[at] == byte(own.defined) && len(out)+nested.MaxFixedSize <= cap(out); at++ {
+		out = nested.AppendFixed(out, s.physical, s.items, held)
 		held++
 	}
 	a.out, s.at, s.held = out, at, held
@@ -98,7 +98,7 @@ func (a *assembly) putNumbers(s *strand) {
 
 func (a *assembly) putValue(s *strand) error {
 	if s.physical == types.PhysView {
-		text := kernel.As[frame.View](s.values)[s.held].Bytes()
+		text := kernel.As[frame.View](s.items)[s.held].Bytes()
 		if len(a.out)+nested.MaxStringSize(len(text)) > cap(a.out) {
 			if err := a.room(nested.StringSize(text)); err != nil {
 				return err
@@ -106,7 +106,7 @@ func (a *assembly) putValue(s *strand) error {
 		}
 		a.out = nested.AppendString(a.out, text)
 	} else {
-		a.out = nested.AppendFixed(a.out, s.physical, s.values, s.held)
+		a.out = nested.AppendFixed(a.out, s.physical, s.items, s.held)
 	}
 	s.at, s.held = s.at+1, s.held+1
 	return nil

@@ -2,7 +2,6 @@ package parquet
 
 import (
 	"context"
-	"hash/crc32"
 	"time"
 
 	"github.com/weirdb/weir/frame"
@@ -117,54 +116,6 @@ func (r *Reader) Close() {
 	}
 }
 
-// carve divides the arena among the columns.
-func (r *Reader) carve() error {
-	l := &r.layout
-	var growth int64
-	for i, bytes := range l.decoders {
-		growth += max(0, bytes-r.decoders[i])
-		r.decoders[i] = max(r.decoders[i], bytes)
-	}
-	size := l.whole()
-	if room := r.scan.BufferBytes - memory.RoundUp(sum(r.decoders[:])); size > room && l.byExcerpts() <= room {
-		size = room
-	}
-	if size > int64(len(r.arena)) || growth > 0 {
-		if err := r.replaceArena(size, growth); err != nil {
-			return err
-		}
-	}
-	free := arena(r.arena[:size])
-	r.input.assign(free.take(l.input))
-	if r.maxRows = len(r.picks); size == l.whole() {
-		for i, n := range l.columns {
-			r.cursors[i].assign(free.take(n.total()), n, nil)
-		}
-		return nil
-	}
-	shared := free.take(l.largest)
-	scale := float64(len(free)) / float64(l.kept)
-	for i, n := range l.columns {
-		own := max(n.kept(), int64(scale*float64(n.kept())-1)&^63)
-		if own >= n.total() {
-			r.cursors[i].assign(free.take(n.total()), n, nil)
-			continue
-		}
-		r.cursors[i].assign(shared, n, free.take(own))
-		r.maxRows = min(r.maxRows, int(own/excerptRowBytes))
-	}
-	return nil
-}
-
-func (r *Reader) replaceArena(size, heapGrowth int64) (err error) {
-	r.reservation.Free(r.arena)
-	r.arena = nil
-	if err = r.reservation.Grow(heapGrowth); err == nil && size > 0 {
-		r.arena, err = r.reservation.Alloc(int(size))
-	}
-	return err
-}
-
 // Next implements format.Reader.
 func (r *Reader) Next(turn *work.Turn) (work.Step[*frame.Frame], error) {
 	for r.ctx = turn.Context(); r.end < r.rows && r.end >= r.pruner.end; {
@@ -191,7 +142,7 @@ func (r *Reader) nextFrame() (err error) {
 				return r.file.blame(c.column.name, err)
 			}
 		}
-		r.end = min(r.end, c.pageEnd)
+		r.end = min(r.end, c.pageEnd, r.start+c.batchLimit)
 	}
 	for _, a := range r.assemblies {
 		if r.end, err = a.fit(r.start, r.end); err != nil {
@@ -203,36 +154,4 @@ func (r *Reader) nextFrame() (err error) {
 		v.SetLazy(r.loaders[i], r.out.Len)
 	}
 	return nil
-}
-
-// PageTime returns the time spent so far on reading and decompressing pages.
-func (r *Reader) PageTime() time.Duration { return r.pageTime }
-
-// readPage returns the uncompressed bytes of a page, which it puts in a buffer.
-func (r *Reader) readPage(h *header, c codec, numeric bool, into *buffer) ([]byte, error) {
-	defer func(start time.Time) { r.pageTime += time.Since(start) }(time.Now())
-	if c == uncompressed || h.raw {
-		return r.readBody(h, into)
-	}
-	body, err := r.readBody(h, &r.input)
-	if err != nil {
-		return nil, err
-	}
-	page, err := into.get(h.uncompressed)
-	if err != nil {
-		return nil, err
-	}
-	levels := copy(page, body[:h.repetitionBytes+h.levelBytes])
-	return page, r.decompressor.decompress(c, page[levels:], body[levels:], numeric)
-}
-
-func (r *Reader) readBody(h *header, into *buffer) ([]byte, error) {
-	body, err := into.get(h.compressed)
-	if err == nil {
-		err = readAt(r.file.source, body, h.body)
-	}
-	if err == nil && h.hasChecksum && crc32.ChecksumIEEE(body) != h.checksum {
-		err = corrupt("the page at byte %d fails its checksum", h.body)
-	}
-	return body, err
 }

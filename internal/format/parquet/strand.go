@@ -16,18 +16,22 @@ const strandEntries = 256
 type strand struct {
 	*cursor
 	physical types.Physical
-	// The batch has size entries, of which at is the current one. held is the index of the next value.
-	repeats, defined []int32
-	values           []byte
-	at, size, held   int
+	// The batch is decoded, or an excerpt of several such. It has size entries, of which at is the current one.
+	// held is the index of the next value.
+	entryBatch
+	decoded        entryBatch
+	at, size, held int
 	// begun is the number of rows before the current entry.
 	begun int64
 }
 
+// An entryBatch has both levels of each entry, and the values of those that have one.
+type entryBatch struct{ repeats, defined, items []byte }
+
 func (s *strand) init(c *cursor, b *frame.Bundle) {
 	s.cursor = c
-	s.repeats, s.defined = frame.Scratch[int32](b, c.capacity()), frame.Scratch[int32](b, c.capacity())
-	s.values = kernel.Bytes(frame.Scratch[types.Int128](b, c.capacity()))
+	s.decoded.repeats, s.decoded.defined = frame.Scratch[byte](b, c.capacity()), frame.Scratch[byte](b, c.capacity())
+	s.decoded.items = kernel.Bytes(frame.Scratch[types.Int128](b, c.capacity()))
 }
 
 func (s *strand) start() { s.physical, s.at, s.size, s.begun = s.column.typ.Physical(), 0, 0, 0 }
@@ -39,7 +43,7 @@ func (s *strand) nextRepeat() (int32, error) {
 			return 0, err
 		}
 	}
-	return s.repeats[s.at], nil
+	return int32(s.repeats[s.at]), nil
 }
 
 // enter returns the definition level of the current entry, which must repeat at the given level and be defined up to it.
@@ -49,10 +53,10 @@ func (s *strand) enter(want level) (int32, error) {
 			return 0, err
 		}
 	}
-	if s.size == 0 || s.repeats[s.at] != want.repeats || s.defined[s.at] < want.defined {
+	if s.size == 0 || int32(s.repeats[s.at]) != want.repeats || int32(s.defined[s.at]) < want.defined {
 		return 0, errLevels()
 	}
-	return s.defined[s.at], nil
+	return int32(s.defined[s.at]), nil
 }
 
 func errLevels() error {
@@ -61,7 +65,7 @@ func errLevels() error {
 
 // step passes over the current entry.
 func (s *strand) step() {
-	s.held += kernel.Bit(s.defined[s.at] == s.column.defined)
+	s.held += kernel.Bit(int32(s.defined[s.at]) == s.column.defined)
 	s.at++
 }
 
@@ -128,26 +132,41 @@ func (s *strand) fill() error {
 			return err
 		}
 	}
+	if c.excerpt.inUse {
+		return s.fillExcerpt()
+	}
 	if !c.opened {
 		if err := c.openPage(); err != nil {
 			return err
 		}
 	}
-	n := int(min(c.pageEnd-c.row, int64(len(s.defined))))
-	if err := c.repetitions.read(s.repeats[:n]); err != nil {
-		return err
+	n, held, err := s.decodeLevels()
+	if err == nil && held > 0 {
+		err = s.decode(held)
 	}
-	if err := c.levels.read(s.defined[:n]); err != nil {
-		return err
+	s.entryBatch, s.size = s.decoded, n
+	return err
+}
+
+// decodeLevels returns how many entries it has decoded, and how many values are to be decoded for them.
+func (s *strand) decodeLevels() (n, held int, err error) {
+	c := s.cursor
+	levels := c.reader.integers[:min(c.pageEnd-c.row, c.batchLimit)]
+	if err := c.repetitions.read(levels); err != nil {
+		return 0, 0, err
 	}
-	held := 0
-	for _, defined := range s.defined[:n] {
-		held += kernel.Bit(defined == c.column.defined)
+	for i, level := range levels {
+		s.decoded.repeats[i] = byte(level)
 	}
-	if c.row, s.size = c.row+int64(n), n; held == 0 || c.column.levelsOnly {
-		return nil
+	if err := c.levels.read(levels); err != nil {
+		return 0, 0, err
 	}
-	return s.decode(held)
+	for i, level := range levels {
+		s.decoded.defined[i] = byte(level)
+		held += kernel.Bit(level == c.column.defined)
+	}
+	c.row += int64(len(levels))
+	return len(levels), held * kernel.Bit(!c.column.levelsOnly), nil
 }
 
 func (s *strand) decode(n int) error {
@@ -155,12 +174,12 @@ func (s *strand) decode(n int) error {
 	if !c.hasCodes() {
 		values, err := c.values.take(n)
 		if err == nil {
-			err = c.column.convert(s.values, &values, frame.Range(0, n))
+			err = c.column.convert(s.decoded.items, &values, frame.Range(0, n))
 		}
 		if err != nil {
 			return err
 		}
-		return c.column.checkRange(s.values, n)
+		return c.column.checkRange(s.decoded.items, n)
 	}
 	dictionary, err := c.loadDictionary()
 	if err != nil {
@@ -171,6 +190,6 @@ func (s *strand) decode(n int) error {
 	if err := c.codes.load(codes, nil); err != nil {
 		return err
 	}
-	kernel.GatherBytes(s.values, dictionary.Values.Data(), c.column.typ.Width(), codes)
+	kernel.GatherBytes(s.decoded.items, dictionary.Values.Data(), c.column.typ.Width(), codes)
 	return nil
 }

@@ -15,6 +15,9 @@ type valueDecoder struct {
 	data []byte
 	next int
 
+	// stream, if set, has the rest of the page, of which data is a window.
+	stream *pageStream
+
 	booleans hybrid
 	// deltas holds integers, or the lengths of strings or of their suffixes.
 	deltas, prefixes delta
@@ -28,7 +31,7 @@ type valueDecoder struct {
 }
 
 func (d *valueDecoder) open(c *column, e encoding, data []byte) (err error) {
-	d.column, d.encoding, d.data, d.next, d.previous = c, e, data, 0, nil
+	d.column, d.encoding, d.data, d.next, d.previous, d.stream = c, e, data, 0, nil, nil
 	switch {
 	case c.physical == physBoolean && e == encPlain:
 		d.booleans = packedBits(data)
@@ -81,6 +84,13 @@ func (d *valueDecoder) take(n int) (run, error) {
 }
 
 func (d *valueDecoder) takePhysical(n int) (run, error) {
+	if d.stream != nil {
+		return d.takeStreamed(n)
+	}
+	return d.takeHeld(n)
+}
+
+func (d *valueDecoder) takeHeld(n int) (run, error) {
 	stride := d.column.stride
 	switch {
 	case d.column.physical == physBoolean:

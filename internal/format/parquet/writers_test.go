@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"encoding/csv"
 	"os"
 	"path/filepath"
 	"slices"
@@ -87,6 +88,28 @@ func TestFilesByOtherWritersReadAsArrowReadsThem(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestFilesGiveTheirExpectedValues(t *testing.T) {
+	files, pool := outsideFiles(t), newPool(t, 64<<20)
+	paths, _ := filepath.Glob("../../../../shared/data/parquet-testing/*_expect.csv")
+	for _, path := range paths {
+		expected, err := os.ReadFile(path)
+		must(t, err)
+		records, err := csv.NewReader(bytes.NewReader(expected)).ReadAll()
+		must(t, err)
+		var r reading
+		footers, _ := footersOver(pool, files[strings.TrimSuffix(filepath.Base(path), "_expect.csv")])
+		got, err := r.all(footers)
+		must(t, err)
+		for i, c := range r.scan.Columns {
+			if !slices.EqualFunc(got[c.Name], records[1:], func(v types.Value, record []string) bool {
+				return v.Null && record[i] == "" || string(types.AppendValue(nil, c.Type, v)) == record[i]
+			}) {
+				t.Errorf("%s: column %s differs", path, c.Name)
+			}
+		}
 	}
 }
 
