@@ -77,10 +77,13 @@ func paramOf(arg any, depth int) (sql.Param, error) {
 	return driverParam(value)
 }
 
-// listParam converts a slice that lies within depth others. A nil slice is an empty list.
+// listParam converts a slice that lies within depth others.
 func listParam(slice reflect.Value, depth int) (sql.Param, error) {
 	if depth == types.MaxDepth {
 		return sql.Param{}, types.ErrTooDeep()
+	}
+	if slice.IsNil() {
+		return driverParam(nil)
 	}
 	elements := make([]*expr.Expr, slice.Len())
 	for i := range elements {

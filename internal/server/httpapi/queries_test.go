@@ -25,6 +25,8 @@ func TestParametersAndSettingsStayValues(t *testing.T) {
 	n.csv(`{"sql": "SELECT $1 AS a, $2 AS b, $3 AS c, NOT $4 AS d, $5::int AS e, $6::date + 1 AS f, $7 AS g",
 		"params": ["'; SELECT 1 --", 9007199254740993, 12345678901234567890.10, true, null, "2024-02-28", 1e3]}`).
 		says("a,b,c,d,e,f,g\n'; SELECT 1 --,9007199254740993,12345678901234567890.10,false,,2024-02-29,1000\n")
+	n.csv(`{"sql": "SELECT 2 = ANY($1) AS a, ($2::struct(k text[])).k AS b", "params": [[1, 2], {"k": ["x", null]}]}`).
+		says("a,b\ntrue,\"[x, NULL]\"\n")
 	n.csv(`{"sql": "SELECT $x + :y AS n", "params": {"x": 1, "y": -3}, "settings": null}`).says("n\n-2\n")
 	n.csv(`{"sql": "SHOW application_name", "settings": {"Application_Name": "'; RESET ALL --", "threads": 1}}`).
 		says("application_name\n'; RESET ALL --\n")
