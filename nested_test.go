@@ -34,3 +34,19 @@ func TestNestedValuesSurviveSpills(t *testing.T) {
 		}
 	}
 }
+
+func TestUnnestOfLongListsAndLongElements(t *testing.T) {
+	engine := open(t, tight)
+	wantAnswer(t, engine, "10002 25015002", `SELECT count(*), sum(n)
+		FROM generate_series(1, 2) i, unnest(string_to_array(repeat('a,', 5000) || i, ',')) WITH ORDINALITY u(x, n)`)
+	// These strings have escapes, so they are copied, and fill a frame's heap.
+	wantAnswer(t, engine, "9 3000003", `SELECT count(*), sum(length(x))
+		FROM generate_series(1, 3) i, unnest(ARRAY[repeat(chr(1), 300000 * i), 'a', repeat(chr(1), 400000)]) x`)
+}
+
+func TestNestedResultsCanBeRegistered(t *testing.T) {
+	const rows = "SELECT i, map(ARRAY[i], ARRAY[ROW(string_to_array(repeat('a,', i % 500), ','), time '12:00')]) AS m FROM generate_series(1, 3000) i"
+	engine := open(t, roomy)
+	must(t, engine.Register(t.Context(), "t", query(t, open(t, roomy), rows)))
+	wantAnswer(t, engine, "3000", "SELECT count(*) FROM t JOIN ("+rows+") u USING (i, m)")
+}

@@ -173,6 +173,22 @@ func TestLargeStringsAreCutIntoBoundedBatches(t *testing.T) {
 	}
 }
 
+func TestLargeListsAreCutIntoBoundedFrames(t *testing.T) {
+	builder := array.NewListBuilder(arrowmemory.DefaultAllocator, arrow.PrimitiveTypes.Int64)
+	for i := range 30 {
+		builder.Append(true)
+		builder.ValueBuilder().(*array.Int64Builder).AppendValues(slices.Repeat([]int64{int64(i)}, 5000), nil)
+	}
+	in := builder.NewArray()
+	_, out, err := throughFrames(in, frame.MaxRows)
+	if err != nil || len(out) < 2 {
+		t.Fatalf("got %d batches, %v", len(out), err)
+	}
+	if whole, err := array.Concatenate(out, arrowmemory.DefaultAllocator); err != nil || !array.Equal(whole, in) {
+		t.Errorf("the lists changed, or %v", err)
+	}
+}
+
 func TestArrowValuesThatDoNotFitAreRefused(t *testing.T) {
 	relabelled := func(to arrow.DataType, values arrow.Array) arrow.Array {
 		return array.MakeFromData(array.NewData(to, values.Len(), values.Data().Buffers(), nil, 0, 0))

@@ -53,7 +53,14 @@ func concrete(param types.Type, args []*Expr) types.Type {
 	if i := slices.IndexFunc(args, func(arg *Expr) bool { return arg.Type.Kind == param.Kind }); i >= 0 {
 		return args[i].Type
 	}
-	return map[types.Type]types.Type{anyList: types.List(types.Text), anyMap: types.Map(types.Text, types.Text), anyStruct: anyStruct}[param]
+	switch param {
+	case anyList:
+		return types.List(types.Unknown)
+	case anyMap:
+		return types.Map(types.Unknown, types.Unknown)
+	default:
+		return param
+	}
 }
 
 // resolve returns the overload that needs the least conversion, or nil. Of equals it takes the first.

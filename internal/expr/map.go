@@ -88,7 +88,7 @@ func entries(c *invocation, i int, b *nested.Builder) {
 
 func bindLookUp(name string, args []*Expr) (*Expr, error) {
 	key, value := args[0].Type.KeyValue()
-	keys, singleton, err := withSingleton("a map's key:", Const(types.Null, types.List(key)), args[1])
+	keys, singleton, err := withSingleton("map key", Const(types.Null, types.List(key)), args[1])
 	if err != nil {
 		return nil, err
 	}

@@ -100,7 +100,7 @@ func (q *block) search(link *pg.SubLink) (rows *plan.Node, test *expr.Expr, inve
 }
 
 func (q *block) subquery(link *pg.SubLink, truthOnly bool) *expr.Expr {
-	refuse(link.SubLinkType == pg.SubLinkType_ARRAY_SUBLINK, "ARRAY", link.Location)
+	refuse(link.SubLinkType == pg.SubLinkType_ARRAY_SUBLINK, "ARRAY of a subquery", link.Location)
 	if link.SubLinkType == pg.SubLinkType_EXPR_SUBLINK {
 		r := q.query(link.Subselect, q.scope)
 		if len(r.columns) != 1 {

@@ -81,13 +81,13 @@ func (b *binder) unnestInFrom(item *pg.RangeFunction, f *pg.FuncCall, lateral *s
 	return r
 }
 
-// unnestCall binds unnest in a select list or GROUP BY. As in PostgreSQL, the calls of one clause run side by side.
+// unnestCall binds unnest in a select list, GROUP BY or ORDER BY. As in PostgreSQL, the calls of one clause run side by side.
 // A map gives structs of key and value.
 func (q *block) unnestCall(f *pg.FuncCall) *expr.Expr {
 	checkPlainCall(unnestName, f)
 	switch {
-	case q.inAggregate || q.clause != "SELECT" && q.clause != "GROUP BY":
-		fail(sqlerr.New(sqlerr.Unsupported, "unnest is not allowed in an aggregate, or outside FROM, GROUP BY and the select list").
+	case q.inAggregate || !slices.Contains([]string{"SELECT", "GROUP BY", "ORDER BY"}, q.clause):
+		fail(sqlerr.New(sqlerr.Unsupported, "unnest is not allowed in an aggregate, or outside FROM, GROUP BY, ORDER BY and the select list").
 			WithHint("move it to FROM, as in FROM t, unnest(t.list) AS x"), f.Location)
 	case len(f.Args) != 1:
 		failf(f.Location, sqlerr.UndefinedFunction, "outside FROM, unnest takes one list or map")

@@ -28,12 +28,15 @@ type csvLayout struct {
 	// usual says that no option calls for a look at the text of a scalar or a bytea.
 	usual   bool
 	scratch []byte
+	// writeQuoted writes a piece of a field that is in quotes.
+	writeQuoted func(piece []byte)
 }
 
 func newCSV(out *output, columns []types.Column, options Options) (layout, error) {
 	c := &csvLayout{output: out, Options: options, columns: columns, null: []byte(options.Null), forced: make([]bool, len(columns))}
 	c.Delimiter, c.Quote, c.NewLine = cmp.Or(c.Delimiter, ','), cmp.Or(c.Quote, '"'), cmp.Or(c.NewLine, "\n")
 	c.Escape = cmp.Or(c.Escape, c.Quote)
+	c.writeQuoted = func(piece []byte) { c.escaped(piece, c.escapeQuotes) }
 	for _, b := range []byte{'\r', '\n', c.Delimiter, c.Quote, c.Escape} {
 		c.special[b] = true
 	}
@@ -99,6 +102,10 @@ func (c *csvLayout) value(v *frame.Vector, row int, forced bool) {
 		c.escaped(c.null, verbatim)
 	case v.Type == types.Bytes:
 		c.hexField(stringAt(v, row))
+	case v.Type.IsNested():
+		c.char(c.Quote)
+		c.print(v, row, c.writeQuoted)
+		c.char(c.Quote)
 	case isString(v.Type):
 		c.text(stringAt(v, row), forced)
 	case c.usual:

@@ -18,11 +18,12 @@ type jsonLayout struct {
 	// keys holds what comes before each column's value.
 	keys           [][]byte
 	array, hasRows bool
+	write          func(piece []byte)
 }
 
 func newJSON(out *output, columns []types.Column, array bool) layout {
 	j := &jsonLayout{output: out, array: array}
-	out.printer.JSON = true
+	out.printer.JSON, j.write = true, func(piece []byte) { out.escaped(piece, verbatim) }
 	columns = slices.Clone(columns)
 	for i := range columns {
 		columns[i].Name = strings.ToValidUTF8(columns[i].Name, string(utf8.RuneError))
@@ -77,7 +78,7 @@ func (j *jsonLayout) value(v *frame.Vector, row int) {
 		j.literal("null")
 		return
 	case v.Type.IsNested():
-		j.print(v, row, func(piece []byte) { j.escaped(piece, verbatim) })
+		j.print(v, row, j.write)
 		return
 	case isBare(v, row):
 		j.buf = appendScalar(j.buf, v, row)
