@@ -24,5 +24,9 @@ func (r Request) ForTable(columns []types.Column) Request {
 		imposed.Values = append(imposed.Values, types.TextValue(`"`+strings.ReplaceAll(c.Name, `"`, `""`)+`" `+c.Type.String()))
 	}
 	r.Options = append(slices.Clip(r.Options), imposed)
+	keepKeys := format.Option{Name: "ignore_unknown_keys", Values: []types.Value{types.BoolValue(false)}, Type: types.Bool, Position: -1}
+	if r.Format == "json" && !slices.ContainsFunc(r.Options, func(o format.Option) bool { return o.Name == keepKeys.Name }) {
+		r.Options = append(r.Options, keepKeys) // a key that the table lacks would be lost
+	}
 	return r
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/weirdb/weir/internal/cache"
 	"github.com/weirdb/weir/internal/format"
+	"github.com/weirdb/weir/internal/format/arrow"
 	"github.com/weirdb/weir/internal/format/csv"
 	"github.com/weirdb/weir/internal/format/json"
 	"github.com/weirdb/weir/internal/format/parquet"
@@ -29,6 +30,7 @@ func New(files storage.FS, pool *memory.Pool, footers *cache.Cache) *Formats {
 	return &Formats{fs: fs, byName: map[string]format.Format{
 		"parquet": parquet.New(parquet.NewFooters(fs, pool, footers)),
 		"csv":     csv.New(fs, pool),
+		"arrow":   arrow.New(fs, pool),
 		"json":    json.New(fs, pool),
 	}}
 }

@@ -107,7 +107,7 @@ func (w *Writer) Write(ctx context.Context, f *frame.Frame) error {
 	if err := f.Load(); err != nil {
 		return err
 	}
-	largest := largestPart(f)
+	largest := f.ArrowBytes()
 	for start := 0; start < f.Len; {
 		if w.partRows >= batchRows || w.partBytes+largest > batchBytes+frame.MaxBytes {
 			if err := w.flush(ctx); err != nil {
@@ -128,22 +128,6 @@ func (w *Writer) Write(ctx context.Context, f *frame.Frame) error {
 		start += int(part.NumRows())
 	}
 	return w.hold(w.partBytes)
-}
-
-// largestPart bounds the bytes of any batch that ToArrow makes of a loaded frame.
-func largestPart(f *frame.Frame) int64 {
-	var fixed, total, longest int64
-	for _, v := range f.Columns {
-		fixed += int64(2 * v.Type.Width() * f.Len)
-		if v.Type.Physical() == types.PhysView {
-			var most int64
-			for i, views := 0, frame.Values[frame.View](v); i < len(views); i++ {
-				total, most = total+int64(views[i].Len()), max(most, int64(views[i].Len()))
-			}
-			longest += most
-		}
-	}
-	return fixed + min(total, max(frame.MaxBytes, longest))
 }
 
 // hold charges the pool for parts of the given size.
