@@ -13,7 +13,7 @@ func TestCopyToABucketAndReadBack(t *testing.T) {
 	server, engine := s3test.Start(t), open(t, roomy)
 	const rows = "COPY (SELECT n, n % 3 AS k FROM generate_series(1, 1000) t(n)) TO '" + s3test.URL
 	for target, source := range map[string]string{
-		"/one.parquet'": "/one.parquet'",
+		"/one.parquet'": "/one.parquet'", "/one.csv.gz'": "/one.csv.gz'", "/one.jsonl'": "/*.jsonl'", "/one.arrow'": "/one.arrow'",
 		"/parts' (FORMAT parquet, PARTITION_BY (k))": "/parts/**/*.parquet'",
 	} {
 		wantAnswer(t, engine, "", rows+target)
