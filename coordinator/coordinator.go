@@ -7,13 +7,12 @@ import (
 	"context"
 	"log/slog"
 	"sync/atomic"
+	"time"
 
-	"github.com/weirdb/weir/frame"
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/remote"
 	"github.com/weirdb/weir/internal/source"
-	"github.com/weirdb/weir/internal/types"
-	"github.com/weirdb/weir/internal/work"
+	"github.com/weirdb/weir/internal/table"
 	"github.com/weirdb/weir/memory"
 	"github.com/weirdb/weir/worker"
 )
@@ -33,7 +32,9 @@ type Cluster struct {
 	Network remote.Network
 	// MaxRunning bounds the queries that run at once; the others queue. Zero is no bound.
 	MaxRunning int
-	Log        *slog.Logger
+	// Tables is the warehouse, or nil. It must stay open until the sessions are closed.
+	Tables *table.Catalog
+	Log    *slog.Logger
 }
 
 // Coordinator runs the statements of its sessions. It is safe for concurrent use.
@@ -45,6 +46,7 @@ type Coordinator struct {
 
 	running  runQueue
 	suspects suspects
+	writes   writeQueues
 	// admitting is held while a phase is admitted on several workers, so that all see phases in one order.
 	admitting chan struct{}
 	retries   atomic.Int64
@@ -57,7 +59,10 @@ func New(w *worker.Worker) *Coordinator { return NewCluster(w, Cluster{Works: tr
 // and applies limits, writes files and keeps results there.
 func NewCluster(home *worker.Worker, cluster Cluster) *Coordinator {
 	cluster.Log = cmp.Or(cluster.Log, slog.New(slog.DiscardHandler))
-	return &Coordinator{worker: home, formats: home.Formats(), pool: home.Pool(), cluster: cluster, admitting: make(chan struct{}, 1)}
+	return &Coordinator{
+		worker: home, formats: home.Formats(), pool: home.Pool(), cluster: cluster, admitting: make(chan struct{}, 1),
+		writes: writeQueues{byTable: map[string]*writeQueue{}, noCompactionUntil: map[string]time.Time{}},
+	}
 }
 
 // Retries returns how often a query has been restarted, or a lost worker's part of it redone.
@@ -71,9 +76,3 @@ func (c *Coordinator) defaultSettings() settings {
 	}
 	return defaultSettings(caps)
 }
-
-func (c *Coordinator) store(ctx context.Context, columns []types.Type, frames func(*frame.Bundle) work.Processor[*frame.Frame]) (id, rows int64, err error) {
-	return c.worker.StoreTable(ctx, columns, frames)
-}
-
-func (c *Coordinator) drop(id int64) { c.worker.DropTable(id) }

@@ -74,13 +74,13 @@ func (c *Coordinator) start(ctx context.Context, root *protocol.Node, s settings
 			}
 		}
 	}
-	for number := 1; ; number++ {
+	for {
 		q.waitFor("a worker")
 		l, err := q.layOut(ctx)
 		if err != nil {
 			return nil, err
 		}
-		e.attempt = q.newAttempt(ctx, number, l)
+		e.attempt = q.newAttempt(ctx, q.tracker.NextAttempt(), l)
 		if err = e.attempt.run(); err == nil {
 			started = true
 			return e, nil

@@ -74,7 +74,7 @@ func (s *Session) Register(ctx context.Context, name string, records array.Recor
 		}
 		unused, err := s.nameTable(name, table)
 		if unused != nil {
-			s.coordinator.drop(unused.Stored)
+			s.coordinator.worker.DropTable(unused.Stored)
 		}
 		return err
 	})
@@ -95,7 +95,7 @@ func (s *Session) store(ctx context.Context, records array.RecordReader) (*catal
 		columnTypes = append(columnTypes, c.Type)
 		table.Columns = append(table.Columns, catalog.Column{Name: c.Name, Type: c.Type, Min: types.Null, Max: types.Null, Width: c.Type.Width()})
 	}
-	table.Stored, table.Rows, err = s.coordinator.store(ctx, columnTypes, func(b *frame.Bundle) work.Processor[*frame.Frame] {
+	table.Stored, table.Rows, err = s.coordinator.worker.StoreTable(ctx, columnTypes, func(b *frame.Bundle) work.Processor[*frame.Frame] {
 		return guarded(frame.ArrowReader(b, records))
 	})
 	return table, err
@@ -144,6 +144,6 @@ func (s *Session) Unregister(name string) error {
 		}
 		return err
 	}
-	s.coordinator.drop(old[name].Stored)
+	s.coordinator.worker.DropTable(old[name].Stored)
 	return nil
 }

@@ -28,7 +28,7 @@ type Result struct {
 	// HasRows is false for a statement such as SET or COPY, which has finished by the time there is a Result.
 	HasRows bool
 	Columns []types.Column
-	// Written is the number of rows that a COPY wrote.
+	// Written is the number of rows that a COPY wrote, or that a statement inserted, updated or deleted.
 	Written int64
 
 	ctx    context.Context
@@ -38,6 +38,7 @@ type Result struct {
 	mu     sync.Mutex
 	source frameSource
 	files  fileLists
+	tables storedTables
 	onEnd  func()
 	err    error // errNoMoreRows after the last row
 
@@ -146,6 +147,7 @@ func (r *Result) end(err error) {
 	}
 	r.source, r.current = nil, nil
 	r.files.close()
+	r.tables.close()
 	r.onEnd()
 }
 
@@ -164,7 +166,7 @@ func safely(ctx context.Context, step func() error) (err error) {
 
 // failure is what the user sees of err. Once ctx has ended, whatever went wrong is a consequence of that.
 func failure(ctx context.Context, err error) error {
-	if ctx.Err() == nil {
+	if ctx.Err() == nil || hasCode(err, sqlerr.OutcomeUnknown) {
 		return sqlerr.From(err, sqlerr.Internal)
 	}
 	if known, ok := errors.AsType[*sqlerr.Error](context.Cause(ctx)); ok {

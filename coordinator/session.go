@@ -53,7 +53,7 @@ func (s *Session) Close() {
 	s.tables = nil
 	s.mu.Unlock()
 	for _, table := range tables {
-		s.coordinator.drop(table.Stored)
+		s.coordinator.worker.DropTable(table.Stored)
 	}
 }
 
@@ -108,6 +108,9 @@ func (s *Session) newStatement(text string, params map[string]sql.Param, result 
 		tables = append(tables, table.Stored)
 	}
 	env := sql.Env{Views: s.views, Tables: s.tables, Files: result.files.describe, Params: params, Now: time.Now()}
+	if result.tables.Catalog = s.coordinator.cluster.Tables; result.tables.Catalog != nil {
+		env.Warehouse = &result.tables
+	}
 	st = &statement{session: s, text: text, env: env, settings: s.settings, result: result}
 	return st, s.coordinator.worker.HoldTables(tables)
 }

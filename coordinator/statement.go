@@ -37,12 +37,18 @@ func (st *statement) run() error {
 		_, err := st.finish(root, func(f *frame.Frame) { st.result.Written = f.Columns[0].Value(0).Int() })
 		return err
 	case *sql.Explain:
-		return st.explain(root, bound.Analyze)
+		return st.explain(bound, root)
+	case *sql.Write:
+		_, err := st.write(bound, root, false)
+		return err
+	case *sql.Vacuum:
+		return st.vacuum(bound)
+	case *sql.StoreView:
+		return st.result.tables.CreateView(st.result.ctx, bound.Name, bound.Query, bound.Columns, bound.Replace)
 	case *sql.CreateView:
 		return st.session.createView(bound, &st.env, len(st.text))
 	case *sql.Drop:
-		st.session.dropViews(bound.Views)
-		return nil
+		return st.drop(bound)
 	case *sql.Set:
 		return st.session.changeSettings(func(s *settings) error { return s.set(bound.Name, bound.Value) })
 	case *sql.Reset:
@@ -100,6 +106,8 @@ func treeOf(bound sql.Statement) *plan.Tree {
 		return bound.Tree
 	case *sql.Explain:
 		return bound.Tree
+	case *sql.Write:
+		return bound.Tree
 	default:
 		return nil
 	}
@@ -132,8 +140,8 @@ func (st *statement) finish(root *protocol.Node, see func(*frame.Frame)) (*execu
 	}
 }
 
-func (st *statement) explain(root *protocol.Node, analyze bool) error {
-	lines, err := st.planLines(root, analyze)
+func (st *statement) explain(bound *sql.Explain, root *protocol.Node) error {
+	lines, err := st.planLines(bound, root)
 	if err != nil {
 		return err
 	}
@@ -145,9 +153,11 @@ func (st *statement) explain(root *protocol.Node, analyze bool) error {
 	return nil
 }
 
-func (st *statement) planLines(root *protocol.Node, analyze bool) ([]string, error) {
-	if !analyze {
+func (st *statement) planLines(bound *sql.Explain, root *protocol.Node) ([]string, error) {
+	if !bound.Analyze {
 		return st.session.coordinator.explain(st.result.ctx, root, st.settings)
+	} else if bound.Write != nil {
+		return st.write(bound.Write, root, true)
 	}
 	finished, err := st.finish(root, func(*frame.Frame) {})
 	if err != nil {

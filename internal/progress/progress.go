@@ -11,7 +11,7 @@ import (
 type Snapshot struct {
 	// Running is false while the statement is being planned or is queued.
 	Running bool
-	// WaitingFor says what holds the statement up, if anything: "a running slot", "a worker" or "memory".
+	// WaitingFor says what holds the statement up, if anything: "earlier writes", "a running slot", "a worker" or "memory".
 	WaitingFor string
 	// Fraction is roughly how much of the work is done, from 0 to 1.
 	Fraction float64
@@ -42,8 +42,9 @@ type Tracker struct {
 	// ID names the statement in logs on every node. It is unique.
 	ID string
 
-	mu  sync.Mutex
-	now Snapshot
+	mu       sync.Mutex
+	now      Snapshot
+	attempts int
 }
 
 // Snapshot returns a copy of the statement's state. It stays readable after the statement has ended.
@@ -60,6 +61,14 @@ func (t *Tracker) Update(change func(*Snapshot)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	change(&t.now)
+}
+
+// NextAttempt numbers the statement's attempts from 1, over all the plans that it runs.
+func (t *Tracker) NextAttempt() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.attempts++
+	return t.attempts
 }
 
 type key struct{}

@@ -60,7 +60,7 @@ type Query struct {
 // Copy writes a file. Its tree gives one bigint: the rows written.
 type Copy struct{ Tree *plan.Tree }
 
-// Write changes one table, in one commit. It does, in this order, what is set of Create, Alterations, Truncate and Tree.
+// Write changes one table, in one commit. It does, in this order, what is set of Create, Truncate, Alterations and Tree.
 type Write struct {
 	Table       string
 	Create      *catalog.Definition
