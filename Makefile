@@ -3,7 +3,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 COMPOSE ?= $(shell docker compose version >/dev/null 2>&1 && echo docker compose || echo docker-compose)
 
 # The packages in which goroutines share state. The race detector also turns on the invariant checks.
-CONCURRENT = . ./coordinator/... ./worker/... ./memory/... ./operators/... \
+CONCURRENT = . ./coordinator/... ./worker/... ./dedupjoin/... ./memory/... ./operators/... \
 	./internal/work/... ./internal/exchange/... ./internal/spill/... ./internal/cli/... \
 	./internal/transport/... ./internal/remote/... ./internal/membership/... ./internal/server/... ./internal/spool/...
 

@@ -33,8 +33,10 @@ type Options struct {
 	SpillDir string
 	// SpillLimit bounds the spill files' total bytes. By default only the disk does.
 	SpillLimit int64
-	// Warehouse is the folder for stored tables. No statement uses it yet.
+	// Warehouse is the folder, or s3:// prefix, for stored tables. The default is ./weir-warehouse. The first write makes it.
 	Warehouse string
+	// Catalog is the URL of an Iceberg REST catalog, or sqlite:PATH. The default is SQLite inside the warehouse.
+	Catalog string
 }
 
 // Engine runs statements. It is safe for concurrent use, and concurrent statements share its memory and threads.
@@ -47,7 +49,7 @@ type Engine struct {
 func Open(options Options) (*Engine, error) {
 	engine, err := embedded.Open(worker.Config{
 		MemoryLimit: options.MemoryLimit, Threads: options.Threads, SpillDir: options.SpillDir, SpillLimit: options.SpillLimit,
-	})
+	}, embedded.Warehouse{Folder: options.Warehouse, Catalog: options.Catalog})
 	if err != nil {
 		return nil, export(err)
 	}

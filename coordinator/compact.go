@@ -21,11 +21,11 @@ func (q *writeQueue) beginCompacted(st *statement) (*table.Change, error) {
 	if err != nil || q.writes.pausesCompaction(q.table) {
 		return change, err
 	}
-	due := change.Compaction(false)
-	if due == nil {
+	tried, err := q.compact(ctx, change, false, st.settings)
+	if !tried {
 		return change, nil
 	}
-	if err := q.compact(ctx, change, due, st.settings); err != nil && !errors.Is(err, table.ErrConflict) {
+	if change.Close(); err != nil && !errors.Is(err, table.ErrConflict) {
 		q.cluster.Log.Warn("a table could not be compacted", "table", q.table, "cause", err)
 		q.writes.pauseCompaction(q.table)
 	}
@@ -38,25 +38,28 @@ func (c *Coordinator) compactFully(ctx context.Context, name string, s settings)
 		if err != nil {
 			return err
 		}
-		if err = c.compact(ctx, change, change.Compaction(true), s); !errors.Is(err, table.ErrConflict) || conflicts == maxConflicts {
+		_, err = c.compact(ctx, change, true, s)
+		if change.Close(); !errors.Is(err, table.ErrConflict) || conflicts == maxConflicts {
 			return err
 		}
 	}
 }
 
-// compact commits a compaction, which may be nil, and closes the change.
-func (c *Coordinator) compact(ctx context.Context, change *table.Change, compaction *table.Compaction, s settings) error {
-	defer change.Close()
+// compact commits the compactions that are due. If there is none it reports false, and the change can still be used.
+func (c *Coordinator) compact(ctx context.Context, change *table.Change, full bool, s settings) (bool, error) {
+	compaction := change.Compaction(full)
 	if compaction == nil {
-		return nil
+		return false, nil
 	}
-	tree := sql.Rewrite(func() error { return context.Cause(ctx) }, compaction.Input)
-	if err := c.writeTree(ctx, change, tree, s, func(w *writing) error {
-		return change.Replace(compaction, w.target, w.attempt.written.Files)
-	}); err != nil {
-		return err
+	for ; compaction != nil; compaction = change.Compaction(full) {
+		tree := sql.Rewrite(ctx, change.Table().Table, compaction.Input, compaction.Deletes)
+		if err := c.writeTree(ctx, change, tree, s, func(w *writing) error {
+			return change.Replace(compaction, w.target, w.attempt.written.Files)
+		}); err != nil {
+			return true, err
+		}
 	}
-	return change.Commit(ctx)
+	return true, change.Commit(ctx)
 }
 
 func (w *writeQueues) pausesCompaction(name string) bool {

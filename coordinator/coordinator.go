@@ -4,7 +4,6 @@ package coordinator
 
 import (
 	"cmp"
-	"context"
 	"log/slog"
 	"sync/atomic"
 	"time"

@@ -94,15 +94,19 @@ func (g *group) add(r *request) bool {
 	late := errors.Is(err, errGroupIsDue) || errors.Is(context.Cause(ctx), errGroupIsDue)
 	cancel(nil)
 	r.closeResult()
+	alone := len(g.staged) == 0
+	if alone { // with nobody left waiting, the engine may be closed at any moment
+		g.change.Close()
+	}
 	if !late && len(members) == 1 {
 		r.done <- err
-		return !r.redefines()
+		return !alone
 	}
 	for _, member := range members {
 		member.apart = member.apart || !late // one of them is at fault, and must not fail the others
 	}
 	g.putBack(members...)
-	return !late
+	return !late && !alone
 }
 
 // fusible takes the requests whose constant rows can join r's.

@@ -11,11 +11,13 @@ import (
 // A write or a volatile function rules that out. So does a key that comes from a floating-point sum, whose last bits depend on
 // the order of its terms: its row could move to or from a partition that has been read, and be lost or doubled.
 func repeatable(root *protocol.Node) bool {
-	known := drift{}
-	for n := range distinctNodes(root) {
+	known, nodes := drift{}, distinctNodes(root)
+	for n := range nodes {
 		if _, writes := n.Op.(*protocol.Write); writes || slices.ContainsFunc(expressionsOf(n.Op), expr.Volatile) {
 			return false
 		}
+	}
+	for n := range nodes {
 		for input, keys := range routingKeys(n.Op) {
 			if known.in(n.Inputs[input], keys...) {
 				return false

@@ -17,7 +17,7 @@ import (
 const endlessRows = "SELECT n FROM generate_series(1, 1000000000000000) t(n)"
 
 func openSession(t *testing.T) *embedded.Engine {
-	engine, err := embedded.Open(worker.Config{MemoryLimit: 256 << 20, Threads: 2, SpillDir: t.TempDir()})
+	engine, err := embedded.Open(worker.Config{MemoryLimit: 256 << 20, Threads: 2, SpillDir: t.TempDir()}, embedded.Warehouse{Folder: t.TempDir()})
 	if err != nil {
 		t.Fatal(err)
 	}

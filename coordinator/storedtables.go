@@ -44,12 +44,21 @@ func (s *storedTables) see(name string, t *table.Table) {
 
 // TableAt implements sql.Warehouse.
 func (s *storedTables) TableAt(ctx context.Context, name string, at catalog.At) (*catalog.Table, error) {
-	t, err := s.LoadAt(ctx, name, at)
+	t, err := s.LoadAt(ctx, name, table.At(at))
 	if err != nil {
 		return nil, err
 	}
 	s.held = append(s.held, t)
 	return t.Table, nil
+}
+
+// Snapshots implements sql.Warehouse.
+func (s *storedTables) Snapshots(ctx context.Context, name string) (all []catalog.Snapshot, err error) {
+	found, err := s.Catalog.Snapshots(ctx, name)
+	for _, snapshot := range found {
+		all = append(all, catalog.Snapshot(snapshot))
+	}
+	return all, err
 }
 
 func (s *storedTables) close() {

@@ -169,6 +169,10 @@ func (c *Coordinator) writePlan(ctx context.Context, change *table.Change, root 
 	if w.target, err = change.Target(ctx); err != nil {
 		return err
 	}
+	w.target.MaxLengths = map[int]int{}
+	for i, column := range change.Table().Definition.Columns {
+		w.target.MaxLengths[i] = column.MaxLength
+	}
 	for n := range distinctNodes(root) {
 		if op, ok := n.Op.(*protocol.Write); ok {
 			op.Target = w.target

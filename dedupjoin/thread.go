@@ -37,8 +37,7 @@ type thread struct {
 	carried     frame.Frame
 }
 
-// Stream returns one thread's output.
-func (j *Join) Stream(env driver.Env, probe driver.Stream) (driver.Stream, error) {
+func (j *Join) newThread(env driver.Env) *thread {
 	const ownBlock, readBlock, bitmap = 1, 1, 1
 	b, width := env.Bundle, len(j.probe.Types)-1
 	pages := max(j.partitioning.Count(), driver.SplitPages) + ownBlock + readBlock + bitmap
@@ -52,6 +51,12 @@ func (j *Join) Stream(env driver.Env, probe driver.Stream) (driver.Stream, error
 	th.spread, th.own = exchange.NewWriter(b, th.buffers), exchange.NewWriter(b, th.buffers)
 	th.reader = exchange.NewReader(b, th.buffers, j.probe, nil)
 	th.spread.Start(j.probe, j.partitioning, j.deferred.Add)
+	return th
+}
+
+// Stream returns one thread's output.
+func (j *Join) Stream(env driver.Env, probe driver.Stream) (driver.Stream, error) {
+	th := j.newThread(env)
 	return work.Concat(
 		j.before.Work(th),
 		driver.Consume(th.watch(probe), th.probeShared),

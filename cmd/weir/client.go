@@ -52,7 +52,7 @@ func (f *clientFlags) server() (server cli.Server, err error) {
 // warnOfEngineFlags names those that were typed. Their variables may be meant for a server in the same container.
 func warnOfEngineFlags(command *kong.Context) {
 	for _, step := range command.Path {
-		if step.Flag != nil && slices.Contains([]string{"memory", "threads", "spill-dir", "spill-limit", "warehouse"}, step.Flag.Name) {
+		if step.Flag != nil && slices.Contains([]string{"memory", "threads", "spill-dir", "spill-limit", "warehouse", "catalog"}, step.Flag.Name) {
 			fmt.Fprintf(os.Stderr, "warning: --%s has no effect with --server, which has its own\n", step.Flag.Name)
 		}
 	}

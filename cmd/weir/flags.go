@@ -10,6 +10,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/weirdb/weir/internal/bytesize"
+	"github.com/weirdb/weir/internal/embedded"
 	"github.com/weirdb/weir/worker"
 )
 
@@ -19,7 +20,8 @@ type engineFlags struct {
 	Threads    threadCount `env:"WEIR_THREADS" placeholder:"N" help:"Threads that process data. Default: the CPUs, or the cgroup's CPU quota."`
 	SpillDir   string      `env:"WEIR_SPILL_DIR" placeholder:"DIR" help:"Folder for spill files. Default: the temporary folder."`
 	SpillLimit size        `env:"WEIR_SPILL_LIMIT" placeholder:"SIZE" help:"Limit on the spill files' total size. Default: none."`
-	Warehouse  string      `env:"WEIR_WAREHOUSE" placeholder:"DIR" help:"Folder for stored tables. No statement uses it yet."`
+	Warehouse  string      `env:"WEIR_WAREHOUSE" placeholder:"DIR" help:"Folder or s3:// prefix for stored tables. Default: ./weir-warehouse, made by the first write."`
+	Catalog    string      `env:"WEIR_CATALOG" placeholder:"URL" help:"Iceberg REST catalog, or sqlite:PATH. Default: SQLite inside the warehouse."`
 }
 
 func (f *engineFlags) check() error {
@@ -31,6 +33,10 @@ func (f *engineFlags) check() error {
 
 func (f *engineFlags) config() worker.Config {
 	return worker.Config{MemoryLimit: int64(f.Memory), Threads: int(f.Threads), SpillDir: f.SpillDir, SpillLimit: int64(f.SpillLimit)}
+}
+
+func (f *engineFlags) warehouse() embedded.Warehouse {
+	return embedded.Warehouse{Folder: f.Warehouse, Catalog: f.Catalog}
 }
 
 type size int64

@@ -54,7 +54,7 @@ type nodeFlags struct {
 
 func (f *nodeFlags) config(role membership.Role, http, gossip string) node.Config {
 	return node.Config{
-		Role: role, Engine: f.Engine.config(), Warehouse: f.Engine.Warehouse,
+		Role: role, Engine: f.Engine.config(), Warehouse: f.Engine.warehouse(),
 		AllowPaths: listOf(f.AllowPath, "WEIR_ALLOW_PATH", splitPaths),
 		HTTP:       cmp.Or(f.HTTP, http), Gossip: cmp.Or(f.Gossip, gossip), RPC: cmp.Or(f.RPC, freePort), Advertise: f.Advertise,
 		Secret: string(f.Secret), Token: string(f.Token), Insecure: bool(f.Insecure),

@@ -58,7 +58,7 @@ func (c *sqlCommand) Validate() error {
 		_, err := c.Client.server()
 		return err
 	}
-	return c.Engine.check()
+	return cmp.Or(c.Engine.check(), c.Engine.warehouse().Check())
 }
 
 func (c *sqlCommand) Run(ctx context.Context, command *kong.Context) (err error) {
@@ -84,7 +84,7 @@ func (c *sqlCommand) open(ctx context.Context, command *kong.Context, params map
 	if c.Client.Server == "" {
 		config := c.Engine.config()
 		config.Streams = cli.Streams(c.scriptPaths())
-		return cli.OpenLocal(config, c.Format, params, os.Stderr)
+		return cli.OpenLocal(config, c.Engine.warehouse(), c.Format, params, os.Stderr)
 	}
 	warnOfEngineFlags(command)
 	server, err := c.Client.server()

@@ -21,8 +21,8 @@ type Local struct {
 }
 
 // OpenLocal starts an engine whose statements get params, as quoted literals, and print rows in the given format.
-func OpenLocal(config worker.Config, format string, params map[string]string, warnings io.Writer) (*Local, error) {
-	engine, err := embedded.Open(config)
+func OpenLocal(config worker.Config, warehouse embedded.Warehouse, format string, params map[string]string, warnings io.Writer) (*Local, error) {
+	engine, err := embedded.Open(config, warehouse)
 	if err != nil {
 		return nil, err
 	}

@@ -3,12 +3,14 @@ package embedded
 
 import (
 	"cmp"
+	"errors"
 
 	"github.com/weirdb/weir/coordinator"
 	"github.com/weirdb/weir/internal/machine"
 	"github.com/weirdb/weir/internal/sqlerr"
 	"github.com/weirdb/weir/internal/storage"
 	"github.com/weirdb/weir/internal/storage/s3"
+	"github.com/weirdb/weir/internal/table"
 	"github.com/weirdb/weir/memory"
 	"github.com/weirdb/weir/worker"
 )
@@ -20,10 +22,14 @@ type Engine struct {
 	Pool    *memory.Pool
 	Session *coordinator.Session
 	worker  *worker.Worker
+	tables  *table.Catalog
 }
 
 // Open starts an engine. Where config has a zero, it takes the machine's default.
-func Open(config worker.Config) (*Engine, error) {
+func Open(config worker.Config, warehouse Warehouse) (*Engine, error) {
+	if err := warehouse.Check(); err != nil {
+		return nil, err
+	}
 	if config.MemoryLimit < 0 || config.SpillLimit < 0 {
 		return nil, sqlerr.New(sqlerr.BadParameter, "the memory limit and the spill limit cannot be negative")
 	}
@@ -33,7 +39,9 @@ func Open(config worker.Config) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Engine{Config: config, Pool: w.Pool(), Session: coordinator.New(w).NewSession(), worker: w}, nil
+	tables := warehouse.Open(w, config.Log)
+	session := coordinator.NewCluster(w, coordinator.Cluster{Works: true, Tables: tables}).NewSession()
+	return &Engine{Config: config, Pool: w.Pool(), Session: session, worker: w, tables: tables}, nil
 }
 
 // WithDefaults puts the machine's defaults where config has a zero.
@@ -54,5 +62,5 @@ func WithDefaults(config worker.Config) worker.Config {
 // Close ends the statements that are running, and stops the worker. It reports memory that has leaked.
 func (e *Engine) Close() error {
 	e.Session.Close()
-	return e.worker.Close()
+	return errors.Join(e.tables.Close(), e.worker.Close())
 }

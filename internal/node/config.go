@@ -8,6 +8,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/weirdb/weir/internal/embedded"
 	"github.com/weirdb/weir/internal/membership"
 	"github.com/weirdb/weir/internal/storage"
 	"github.com/weirdb/weir/internal/storage/s3"
@@ -19,8 +20,8 @@ type Config struct {
 	membership.Role
 	// Engine takes the machine's defaults where it has a zero. Its file system, network and log are the node's to set.
 	Engine worker.Config
-	// The node reads and writes only under Warehouse, which it creates, and AllowPaths.
-	Warehouse  string
+	// The node reads and writes only under the warehouse and AllowPaths.
+	Warehouse  embedded.Warehouse
 	AllowPaths []string
 
 	// HTTP, Gossip and RPC are host:port. Port 0 takes a free one.
@@ -40,9 +41,12 @@ type Config struct {
 	Log         *slog.Logger
 }
 
-// Check finds what is wrong with the addresses, without binding any.
+// Check finds what is wrong with the addresses and the warehouse, without using any.
 func (c *Config) Check() error {
 	_, err := c.endpoints()
+	if err == nil && c.Coordinates {
+		err = c.Warehouse.Check()
+	}
 	return err
 }
 
@@ -58,17 +62,15 @@ func (c *Config) confinedFS() (_ storage.FS, buckets []string, _ error) {
 			buckets = append(buckets, path)
 		}
 	}
-	if storage.IsURL(c.Warehouse) {
-		buckets = append(buckets, c.Warehouse)
-	} else if c.Warehouse != "" {
-		if err := os.MkdirAll(c.Warehouse, 0o777); err != nil {
-			return nil, nil, fmt.Errorf("--warehouse: %w", err)
-		}
-		roots = append(roots, c.Warehouse)
-	}
 	confined, err := storage.Confine(storage.Local{}, roots)
 	if err != nil {
 		return nil, nil, fmt.Errorf("--allow-path: %s", err.Error()) // wrapped, it would be reported without the flag
+	}
+	if warehouse := c.Warehouse.WithDefaults().Folder; storage.IsURL(warehouse) {
+		buckets = append(buckets, warehouse)
+	} else if err := confined.AllowFuture(warehouse); err != nil {
+		confined.Close()
+		return nil, nil, fmt.Errorf("--warehouse: %s", err.Error())
 	}
 	return confined, buckets, nil
 }

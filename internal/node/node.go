@@ -132,8 +132,10 @@ func (n *Node) startGossip(at endpoint) (err error) {
 func (n *Node) startHTTP(listener net.Listener, api httpapi.Config) {
 	api.Worker = n.worker
 	if c := &n.config; c.Coordinates {
+		tables := c.Warehouse.Open(n.worker, c.Log)
+		n.undo = append(n.undo, func() { _ = tables.Close() }) // every commit is durable already
 		api.Coordinator = coordinator.NewCluster(n.worker, coordinator.Cluster{
-			Self: n.self(), Works: c.Works, Members: n.members, Network: n.network, MaxRunning: c.MaxRunning, Log: c.Log,
+			Self: n.self(), Works: c.Works, Members: n.members, Network: n.network, MaxRunning: c.MaxRunning, Tables: tables, Log: c.Log,
 		})
 		api.Workers, api.Retries = n.workers, api.Coordinator.Retries
 	}

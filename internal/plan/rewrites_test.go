@@ -25,7 +25,7 @@ type engine struct {
 }
 
 func openEngine(t *testing.T) engine {
-	opened, err := embedded.Open(worker.Config{MemoryLimit: 2 << 30, Threads: 2, SpillDir: t.TempDir(), FS: storage.Local{}})
+	opened, err := embedded.Open(worker.Config{MemoryLimit: 2 << 30, Threads: 2, SpillDir: t.TempDir(), FS: storage.Local{}}, embedded.Warehouse{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -8,8 +8,6 @@ import (
 
 	"github.com/weirdb/weir/internal/catalog"
 	"github.com/weirdb/weir/internal/expr"
-	"github.com/weirdb/weir/internal/plan"
-	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/sqlerr"
 	"github.com/weirdb/weir/internal/types"
 )
@@ -136,7 +134,7 @@ func (b *binder) defaultText(n *pg.Node, c catalog.ColumnDefinition) string {
 	assign(b.constant(n, "DEFAULT", nil), c, location(n))
 	b.params = params
 	query := &pg.SelectStmt{TargetList: []*pg.Node{pg.MakeResTargetNodeWithVal(n, 0)}, Op: pg.SetOperation_SETOP_NONE}
-	text, err := pg.Deparse(&pg.ParseResult{Stmts: []*pg.RawStmt{{Stmt: &pg.Node{Node: &pg.Node_SelectStmt{SelectStmt: query}}}}})
+	text, err := pg.Deparse(&pg.ParseResult{Version: b.source.version, Stmts: []*pg.RawStmt{{Stmt: &pg.Node{Node: &pg.Node_SelectStmt{SelectStmt: query}}}}})
 	if err != nil {
 		failf(location(n), sqlerr.TooComplex, "the default of column %q cannot be stored: %v", c.Name, err)
 	}
@@ -269,16 +267,4 @@ func (b *binder) vacuum(s *pg.VacuumStmt) Statement {
 		check(err, -1)
 	}
 	return vacuum
-}
-
-// Rewrite returns the tree that writes the rows of some of a table's files again, in the order of its key.
-func Rewrite(interrupted func() error, table *catalog.Table) *plan.Tree {
-	b := &binder{tree: &plan.Tree{Interrupted: interrupted}}
-	rows := b.scan(table)
-	var order []protocol.SortKey
-	for _, c := range table.Definition.Key {
-		order = append(order, protocol.SortKey{Column: c})
-	}
-	b.writeOnly(&Write{}, destination{Definition: table.Definition}, rows.sortedBy(order, len(rows.columns)))
-	return b.tree
 }

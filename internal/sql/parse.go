@@ -19,6 +19,8 @@ type Parsed struct {
 	checked *Checked
 	extensions
 	root *pg.Node
+	// version is the grammar's.
+	version int32
 }
 
 // Parse parses exactly one statement, which may end in a semicolon.
@@ -37,7 +39,7 @@ func Parse(checked *Checked) (*Parsed, error) {
 		return nil, sqlerr.New(sqlerr.Syntax, "expected one statement, found %d", len(result.Stmts)).
 			At(int(result.Stmts[1].StmtLocation))
 	}
-	return &Parsed{checked: checked, extensions: found, root: result.Stmts[0].Stmt}, nil
+	return &Parsed{checked: checked, extensions: found, root: result.Stmts[0].Stmt, version: result.Version}, nil
 }
 
 // byteOffset converts a position that counts characters from 1. Position 0 is none.

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/weirdb/weir/internal/protocol"
@@ -26,7 +27,7 @@ var errOutside = errors.New("it is outside the warehouse and the folders of --al
 type Confined struct {
 	unconfined FS
 	// roots are named without links, shortest first.
-	roots      []*os.Root
+	roots      []*root
 	workingDir string
 }
 
@@ -41,15 +42,49 @@ func Confine(unconfined FS, roots []string) (*Confined, error) {
 		return nil, failure("find", "the working folder", err)
 	}
 	for _, path := range roots {
-		root, err := c.openRoot(path)
+		opened, err := c.openRoot(path)
 		if err != nil {
 			c.Close()
 			return nil, failure("allow", path, err)
 		}
-		c.roots = append(c.roots, root)
+		c.add(&root{name: opened.Name(), opened: opened})
 	}
-	slices.SortFunc(c.roots, func(a, b *os.Root) int { return len(a.Name()) - len(b.Name()) })
 	return c, nil
+}
+
+// AllowFuture adds a root that need not exist until MakeFolder makes it. It is called before the file system is used.
+func (c *Confined) AllowFuture(path string) error {
+	name, absent := filepath.Clean(c.absolute(path)), ""
+	resolved, err := filepath.EvalSymlinks(name + "/")
+	for errors.Is(err, fs.ErrNotExist) {
+		name, absent = filepath.Dir(name), filepath.Join(filepath.Base(name), absent)
+		resolved, err = filepath.EvalSymlinks(name + "/")
+	}
+	if err == nil {
+		c.add(&root{name: filepath.Join(resolved, absent)})
+	}
+	return failure("allow", path, err)
+}
+
+func (c *Confined) add(r *root) {
+	c.roots = append(c.roots, r)
+	slices.SortFunc(c.roots, func(a, b *root) int { return len(a.name) - len(b.name) })
+}
+
+// A root is opened once it exists.
+type root struct {
+	name   string
+	mu     sync.Mutex
+	opened *os.Root
+}
+
+func (r *root) open() (_ *os.Root, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.opened == nil {
+		r.opened, err = os.OpenRoot(r.name)
+	}
+	return r.opened, err
 }
 
 func (c *Confined) openRoot(path string) (*os.Root, error) {
@@ -66,7 +101,9 @@ func (c *Confined) openRoot(path string) (*os.Root, error) {
 // Close lets go of the roots. Files that are open stay readable.
 func (c *Confined) Close() {
 	for _, root := range c.roots {
-		_ = root.Close() // a folder has nothing to flush
+		if root.opened != nil {
+			_ = root.opened.Close() // a folder has nothing to flush
+		}
 	}
 }
 
@@ -103,6 +140,11 @@ func (c *Confined) CreateFolder(ctx context.Context, path string, replace bool) 
 
 // MakeFolder implements FS as Local does.
 func (c *Confined) MakeFolder(ctx context.Context, path string) error {
+	if resolved, err := c.followLinks(path); err == nil && c.rootOf(resolved) != nil {
+		if err := c.unconfined.MakeFolder(ctx, c.rootOf(resolved).name); err != nil {
+			return err
+		}
+	}
 	return makeFolder(ctx, c, path)
 }
 
@@ -190,8 +232,12 @@ func (c *Confined) locate(path string) (*os.Root, string, error) {
 	if root == nil {
 		return nil, "", errOutside
 	}
-	name, err := filepath.Rel(root.Name(), resolved)
-	return root, name, err
+	opened, err := root.open()
+	if err != nil {
+		return nil, "", err
+	}
+	name, err := filepath.Rel(root.name, resolved)
+	return opened, name, err
 }
 
 // followLinks resolves every link and ".." in path. A name that cannot be read is taken as it stands.
@@ -237,9 +283,9 @@ func (c *Confined) absolute(path string) string {
 	return c.workingDir + "/" + path
 }
 
-func (c *Confined) rootOf(resolved string) *os.Root {
+func (c *Confined) rootOf(resolved string) *root {
 	for _, root := range c.roots {
-		if holds(root.Name(), resolved) {
+		if holds(root.name, resolved) {
 			return root
 		}
 	}
@@ -249,7 +295,7 @@ func (c *Confined) rootOf(resolved string) *os.Root {
 // isKnown reports whether a folder is in a root, or on the way to one or to the working folder.
 func (c *Confined) isKnown(folder string) bool {
 	return c.rootOf(folder) != nil || holds(folder, c.workingDir) ||
-		slices.ContainsFunc(c.roots, func(root *os.Root) bool { return holds(folder, root.Name()) })
+		slices.ContainsFunc(c.roots, func(r *root) bool { return holds(folder, r.name) })
 }
 
 // holds compares clean absolute paths.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weirdb/weir/coordinator"
+	"github.com/weirdb/weir/internal/embedded"
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/remote"
 	"github.com/weirdb/weir/internal/transport"
@@ -39,15 +40,30 @@ type Cluster struct {
 
 // New starts a coordinator and a number of workers, all alike. With none, the coordinator does the work, as when embedded.
 func New(t testing.TB, workers int, config worker.Config) *Cluster {
-	return Mixed(t, workers == 0, config, slices.Repeat([]worker.Config{config}, workers))
+	return At(t, embedded.Warehouse{Folder: t.TempDir()}, workers, config)
+}
+
+// At is New on a given warehouse.
+func At(t testing.TB, warehouse embedded.Warehouse, workers int, config worker.Config) *Cluster {
+	return start(t, warehouse, workers == 0, config, slices.Repeat([]worker.Config{config}, workers))
 }
 
 // Mixed starts nodes that may differ. With homeWorks the coordinator takes a worker's share, as in weir serve.
 func Mixed(t testing.TB, homeWorks bool, home worker.Config, workers []worker.Config) *Cluster {
+	return start(t, embedded.Warehouse{Folder: t.TempDir()}, homeWorks, home, workers)
+}
+
+func start(t testing.TB, warehouse embedded.Warehouse, homeWorks bool, home worker.Config, workers []worker.Config) *Cluster {
 	c := &Cluster{Network: transport.NewMemory(), t: t, config: home}
 	c.Home = c.start(homeAddress)
+	tables := warehouse.Open(c.Home, nil)
+	t.Cleanup(func() {
+		if err := tables.Close(); err != nil {
+			t.Error(err)
+		}
+	})
 	c.Coordinator = coordinator.NewCluster(c.Home, coordinator.Cluster{
-		Self: protocol.Member{ID: homeAddress, RPC: homeAddress}, Works: homeWorks, Members: c,
+		Self: protocol.Member{ID: homeAddress, RPC: homeAddress}, Works: homeWorks, Members: c, Tables: tables,
 		Network: timing.NewNetwork(c.Network.Dialer(homeAddress)),
 	})
 	for _, c.config = range workers {
