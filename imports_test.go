@@ -39,7 +39,7 @@ var layers = []string{
 	"internal/embedded internal/server/httpapi",
 	". internal/cli internal/node",
 	"cmd/weir",
-	"internal/frametest internal/slt internal/storage/faultfs internal/storage/s3/s3test internal/testcluster", // for tests alone
+	"internal/frametest internal/slt internal/storage/faultfs internal/table/resttest internal/storage/s3/s3test internal/testcluster", // for tests alone
 }
 
 // confined names the only packages that may import a library.

@@ -10,8 +10,8 @@
 //	warehouse/views/metadata/            the views of the SQLite catalog
 //	warehouse/loose/                     a note for each folder that is being created or dropped
 //
-// Schemas, manifests and manifest lists are iceberg-go's. Its table and catalog packages are not linked: they cost
-// every process start-up time and resident memory, and read and parse the metadata again for each commit.
+// Schemas, partition specs, and the layout and reading of manifests are iceberg-go's. Its table and catalog packages
+// are not linked: they cost every process start-up time and memory, and parse the metadata again for each commit.
 package table
 
 import (

@@ -200,7 +200,7 @@ func (c *Change) checkFilesWritable() error {
 	}
 	for _, column := range m.schema.columns {
 		if column.unwritable != "" {
-			return errReadOnly(m, fmt.Sprintf("column %q has %s", column.Name, column.unwritable))
+			return errReadOnly(m, fmt.Sprintf("it cannot write column %q (%s)", column.Name, column.unwritable))
 		}
 	}
 	if slices.Contains(m.key(m.schema), -1) {

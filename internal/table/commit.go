@@ -41,7 +41,7 @@ func (c *Change) Commit(ctx context.Context) error {
 	var writes batch
 	added, err := c.writeSnapshot(ctx, &writes)
 	if err == nil && added == nil && base.file != "" && next.SchemaID == base.SchemaID && maps.Equal(next.Properties, base.Properties) {
-		c.keepFiles = true // there is nothing to commit, nor to look for
+		c.keepFiles = true // Close need not search for any
 		return nil
 	}
 	expired := 0

@@ -181,33 +181,3 @@ func writtenStats(target protocol.Target, written protocol.WrittenFile) (stats [
 	slices.SortFunc(stats, func(a, b stat) int { return cmp.Compare(a.id, b.id) })
 	return stats
 }
-
-// entry undoes fileOf, for an unpartitioned table.
-func (f *file) entry(spec iceberg.PartitionSpec) (iceberg.ManifestEntry, error) {
-	content := iceberg.EntryContentData
-	if f.deletes {
-		content = iceberg.EntryContentPosDeletes
-	}
-	b, err := iceberg.NewDataFileBuilder(spec, content, f.path, iceberg.ParquetFile, nil, nil, nil, f.rows, f.size)
-	if err != nil {
-		return nil, err
-	}
-	var counts [4]map[int]int64
-	lower, upper := map[int][]byte{}, map[int][]byte{}
-	for _, s := range f.stats {
-		for i, n := range [...]int64{s.bytes, s.values, s.nulls, s.nans} {
-			if n < 0 {
-				continue
-			}
-			if counts[i] == nil {
-				counts[i] = make(map[int]int64, len(f.stats))
-			}
-			counts[i][int(s.id)] = n
-		}
-		if s.bounded {
-			lower[int(s.id)], upper[int(s.id)] = []byte(s.lower), []byte(s.upper)
-		}
-	}
-	b.ColumnSizes(counts[0]).ValueCounts(counts[1]).NullValueCounts(counts[2]).NaNValueCounts(counts[3]).LowerBoundValues(lower).UpperBoundValues(upper)
-	return iceberg.NewManifestEntry(iceberg.EntryStatusEXISTING, &f.snapshot, &f.sequence, &f.fileSequence, b.Build()), nil
-}

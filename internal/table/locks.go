@@ -122,7 +122,7 @@ func (c *Catalog) acquire(ctx context.Context, name string, check func(*metadata
 // lockFolder makes a table's folders where they are absent, as empty ones are in some copies, and locks them.
 func (s *store) lockFolder(ctx context.Context, folder string) (lock, error) {
 	for _, part := range []string{"/metadata", "/data"} {
-		if _, err := os.Stat(folder + part); err != nil {
+		if !exists(folder + part) {
 			if err := s.fs.MakeFolder(ctx, folder+part); err != nil {
 				return lock{}, err
 			}

@@ -71,6 +71,9 @@ func (s *store) contents(ctx context.Context, m *metadata, at *snapshot) (_ *con
 		return nil, err
 	}
 	c.releases = append(c.releases, release)
+	if err := m.checkWhole(at, list); err != nil {
+		return nil, err
+	}
 	for _, listed := range list {
 		files, release, err := s.loadManifest(ctx, m, listed)
 		if err != nil {
@@ -82,6 +85,21 @@ func (s *store) contents(ctx context.Context, m *metadata, at *snapshot) (_ *con
 		}
 	}
 	return c, nil
+}
+
+// checkWhole finds out a manifest list of weir's that is cut short between blocks, which Avro cannot tell from its end.
+func (m *metadata) checkWhole(at *snapshot, list []iceberg.ManifestFile) error {
+	missing := at.countOr("total-data-files", 0) + at.countOr("total-delete-files", 0)
+	for _, listed := range list {
+		if listed.AddedDataFiles() < 0 || listed.ExistingDataFiles() < 0 {
+			return nil // format 1 need not count
+		}
+		missing -= int64(listed.AddedDataFiles() + listed.ExistingDataFiles())
+	}
+	if _, ours := m.numberOf(at.List); ours && missing > 0 {
+		return sqlerr.New(sqlerr.Corrupt, "%s lacks %d of the files of table %q", m.actual(at.List), missing, m.name)
+	}
+	return nil
 }
 
 func (s *store) loadList(ctx context.Context, path string) ([]iceberg.ManifestFile, func(), error) {

@@ -3,7 +3,11 @@ package table
 import (
 	"crypto/rand"
 	"encoding/hex"
+	"errors"
 	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -98,11 +102,22 @@ type move struct{ from, to string }
 
 // actual returns where a recorded location is.
 func (m move) actual(location string) string {
-	at := plain(location)
-	if m.from != m.to && (within(m.from, at) || m.from == "" && strings.HasPrefix(at, "/")) {
-		return m.to + at[len(m.from):]
+	root, rest := "", plain(location)
+	if m.from != m.to && (within(m.from, rest) || m.from == "" && strings.HasPrefix(rest, "/")) {
+		root, rest = m.to, rest[len(m.from):]
 	}
-	return at
+	// Engines disagree on whether the escapes in a file: URI are part of the file's name.
+	if strings.HasPrefix(location, "file:") && strings.Contains(rest, "%") && !exists(root+rest) {
+		if decoded, err := url.PathUnescape(rest); err == nil && exists(root+decoded) {
+			return path.Clean(root + decoded)
+		}
+	}
+	return root + rest
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return !errors.Is(err, fs.ErrNotExist)
 }
 
 // folder returns where the table's files are.

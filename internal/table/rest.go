@@ -18,6 +18,8 @@ const (
 	viewsPath  = "namespaces/" + namespace + "/views"
 	// maxNames bounds a listing, which a faulty server might never end.
 	maxNames = 1_000_000
+	// lastAdded stands for the id that the server gives to what the same request adds.
+	lastAdded = -1
 )
 
 // restRegistry is a catalog whose server keeps the metadata, and is sent the differences.
@@ -168,7 +170,6 @@ func requirements(base *metadata) []object {
 }
 
 func definitionUpdates(base, next *metadata) (updates []object) {
-	const lastAdded = -1
 	isNew := base.file == ""
 	if isNew {
 		updates = []object{{"action": "assign-uuid", "uuid": next.UUID}, {"action": "upgrade-format-version", "format-version": next.Format}}
@@ -260,13 +261,15 @@ func (r *restRegistry) putView(ctx context.Context, name string, view *viewMetad
 	for _, earlier := range old.Versions {
 		version.ID = max(version.ID, earlier.ID+1)
 	}
-	version.SchemaID = -1 // the one that is added here
+	var updates []object
+	var found bool
+	if version.SchemaID, found = old.schemaLike(view.Schemas[0]); !found {
+		updates, version.SchemaID = []object{{"action": "add-schema", "schema": view.Schemas[0]}}, lastAdded
+	}
 	return r.call(ctx, http.MethodPost, pathOf(viewsPath, name), object{
 		"requirements": []object{{"type": "assert-view-uuid", "uuid": old.UUID}},
-		"updates": []object{
-			{"action": "add-schema", "schema": view.Schemas[0]}, {"action": "add-view-version", "view-version": version},
-			{"action": "set-current-view-version", "view-version-id": -1},
-		},
+		"updates": append(updates, object{"action": "add-view-version", "view-version": version},
+			object{"action": "set-current-view-version", "view-version-id": lastAdded}),
 	}, nil)
 }
 

@@ -1,7 +1,6 @@
 package table
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -52,11 +51,11 @@ func (c *Change) writeSnapshot(ctx context.Context, writes *batch) (*newSnapshot
 			}
 		}
 	}
-	var encoded bytes.Buffer
-	if err := iceberg.WriteManifestList(2, &encoded, s.ID, s.Parent, &s.Sequence, 0, s.list); err != nil {
+	encoded, err := encodeList(s.snapshot, s.list)
+	if err != nil {
 		return nil, err
 	}
-	c.startWrite(ctx, writes, s.List, encoded.Bytes())
+	c.startWrite(ctx, writes, s.List, encoded)
 	return s, m.addSnapshot(s.snapshot)
 }
 
@@ -126,56 +125,43 @@ func (c *Change) fold(content iceberg.ManifestContent, d difference) (kept []ice
 }
 
 func (c *Change) writeManifest(ctx context.Context, writes *batch, s *newSnapshot, content iceberg.ManifestContent, entries []*file, removed map[*file]bool) error {
-	m := c.base
-	spec := m.specs[m.SpecID]
-	var encoded bytes.Buffer
-	writer, err := iceberg.NewManifestWriter(2, &encoded, spec, c.next.schema.Schema, s.ID, iceberg.WithManifestWriterContent(content))
-	if err != nil {
-		return err
+	const added, existing, deleted = iceberg.EntryStatusADDED, iceberg.EntryStatusEXISTING, iceberg.EntryStatusDELETED
+	status := func(f *file) iceberg.ManifestEntryStatus {
+		switch {
+		case removed[f]:
+			return deleted
+		case f.snapshot == s.ID:
+			return added
+		default:
+			return existing
+		}
 	}
 	var live []*file
+	var files [3]int32
+	var rows [3]int64
+	lowest, heapBytes := s.Sequence, int64(0)
 	for _, f := range entries {
-		entry, err := f.entry(spec)
-		switch {
-		case err != nil:
-		case removed[f]:
-			err = writer.Delete(entry)
-		case f.snapshot == s.ID:
-			live, err = append(live, f), writer.Add(entry)
-		default:
-			live, err = append(live, f), writer.Existing(entry)
-		}
-		if err != nil {
-			return err
+		files[status(f)]++
+		rows[status(f)] += f.rows
+		if heapBytes += f.heapBytes(); !removed[f] {
+			live, lowest = append(live, f), min(lowest, f.sequence)
 		}
 	}
-	if err := writer.Close(); err != nil {
+	if err := c.account.charge(ctx, heapBytes); err != nil { // an entry is smaller encoded
 		return err
 	}
-	location := m.locate(fmt.Sprintf("metadata/%s%s-m%d.avro", m.stem(), c.id, len(s.manifests)))
-	listed, err := writer.ToManifestFile(location, int64(encoded.Len()))
+	encoded, err := encodeManifest(c.next, s.ID, content, entries, status)
 	if err != nil {
 		return err
 	}
-	if err := c.account.charge(ctx, int64(encoded.Cap())); err != nil {
-		return err
-	}
-	c.startWrite(ctx, writes, location, encoded.Bytes())
-	listed = numbered(listed, s.Sequence)
+	location := c.base.locate(fmt.Sprintf("metadata/%s%s-m%d.avro", c.base.stem(), c.id, len(s.manifests)))
+	c.startWrite(ctx, writes, location, encoded)
+	listed := iceberg.NewManifestFile(2, location, int64(len(encoded)), int32(c.base.SpecID), s.ID).
+		SequenceNum(s.Sequence, lowest).Content(content).Partitions([]iceberg.FieldSummary{}).
+		AddedFiles(files[added]).ExistingFiles(files[existing]).DeletedFiles(files[deleted]).
+		AddedRows(rows[added]).ExistingRows(rows[existing]).DeletedRows(rows[deleted]).Build()
 	s.list, s.manifests = append(s.list, listed), append(s.manifests, manifest{listed, live})
 	return nil
-}
-
-// numbered returns a new manifest's entry as a reader of the list gets it, with the sequence numbers that it inherits.
-func numbered(m iceberg.ManifestFile, sequence int64) iceberg.ManifestFile {
-	lowest := m.MinSequenceNum()
-	if lowest < 0 {
-		lowest = sequence
-	}
-	return iceberg.NewManifestFile(2, m.FilePath(), m.Length(), m.PartitionSpecID(), m.SnapshotID()).
-		SequenceNum(sequence, lowest).Content(m.ManifestContent()).Partitions([]iceberg.FieldSummary{}).
-		AddedFiles(m.AddedDataFiles()).ExistingFiles(m.ExistingDataFiles()).DeletedFiles(m.DeletedDataFiles()).
-		AddedRows(m.AddedRows()).ExistingRows(m.ExistingRows()).DeletedRows(m.DeletedRows()).Build()
 }
 
 func (s *newSnapshot) keep(ctx context.Context, store *store, m *metadata) {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/apache/iceberg-go"
 	"github.com/google/uuid"
 
 	"github.com/weirdb/weir/internal/sqlerr"
@@ -133,9 +134,12 @@ func (r *sqliteRegistry) prepare(ctx context.Context, base, next *metadata) erro
 	if base.file != "" {
 		next.MetadataLog = append(next.MetadataLog, metadataLogged{base.file, base.UpdatedMillis})
 	}
-	if next.Properties[formatProperty] != "" {
-		next.MetadataLog = next.MetadataLog[max(0, len(next.MetadataLog)-keptMetadataFiles):]
+	kept := keptMetadataFiles
+	if next.Properties[formatProperty] == "" {
+		const icebergDefault = 100
+		kept = max(1, iceberg.Properties(next.Properties).GetInt("write.metadata.previous-versions-max", icebergDefault))
 	}
+	next.MetadataLog = next.MetadataLog[max(0, len(next.MetadataLog)-kept):]
 	document, err := next.encode()
 	if err != nil {
 		return err

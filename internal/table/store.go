@@ -21,6 +21,9 @@ const (
 	maxDocumentBytes = 64 << 20
 	// parseFactor is the heap that a byte of JSON takes while it is read and parsed.
 	parseFactor = 5
+	// A small table's state, and the parsing of a small document, come out of the runtime reserve. So statements
+	// can be planned while a running phase fills the pool.
+	freeBytes, freeDocumentBytes = 32 << 10, 128 << 10
 	// patience is how long a charge waits for others to spill.
 	patience = 10 * time.Second
 	// readBytes is the most that is asked of a file at once.
@@ -38,17 +41,17 @@ type store struct {
 // account charges the pool for what grows with a table's files. It is for one goroutine.
 type account struct {
 	*memory.Reservation
-	// credit has been charged and not yet spent.
+	// credit may be spent without asking the pool.
 	credit int64
 }
 
 func (s *store) account(name string) *account {
-	return &account{Reservation: s.pool.Reserve(memory.Spec{Name: "the metadata of table " + name, Budget: memory.Bundles})}
+	return &account{Reservation: s.pool.Reserve(memory.Spec{Name: "the metadata of table " + name, Budget: memory.Bundles}), credit: freeBytes}
 }
 
 func (a *account) charge(ctx context.Context, n int64) error {
 	if n > a.credit {
-		step := max(n, 16<<10)
+		step := max(n, freeBytes)
 		if err := memory.Retry(ctx, patience, func() error { return a.Grow(step) }); err != nil {
 			return err
 		}
@@ -119,8 +122,9 @@ func (s *store) readDocument(ctx context.Context, name, path string, parse func(
 func (s *store) parseAll(ctx context.Context, name string, in io.Reader, parse func([]byte) error) error {
 	account := s.account(name)
 	defer account.Close()
+	account.credit = freeDocumentBytes * parseFactor
 	var document []byte
-	for step := int64(16 << 10); len(document) <= maxDocumentBytes; step = min(2*step, 1<<20) {
+	for step := int64(freeDocumentBytes); len(document) <= maxDocumentBytes; step = min(2*step, 1<<20) {
 		if err := account.charge(ctx, step*parseFactor); err != nil {
 			return err
 		}

@@ -129,10 +129,10 @@ func (s *sweep) run(ctx context.Context) error {
 	return nil
 }
 
-// list returns the files that are not yet known to be needed.
+// list returns the manifest lists, and the other files that are not yet known to be needed.
 func (s *sweep) list(ctx context.Context, folder string) (entries []storage.Entry, _ error) {
 	for entry, err := range s.fs.List(ctx, folder) {
-		if err == nil && !s.needed[entry.Path] {
+		if err == nil && (isList(entry) || !s.needed[entry.Path]) {
 			err = s.account.charge(ctx, int64(len(entry.Path))+2*sourceBytes)
 			entries = append(entries, entry)
 		}
@@ -155,11 +155,25 @@ func (s *sweep) markMetadata(ctx context.Context) error {
 	for _, kept := range m.Snapshots {
 		if _, ours := m.numberOf(kept.List); ours && kept.Parent != nil && m.snapshot(*kept.Parent) != nil && !s.alone {
 			s.derived[kept.Sequence] = true
-		} else if err := s.reach(ctx, m.actual(kept.List), s.needed); err != nil {
+		} else if err := s.markSnapshot(ctx, kept); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// markSnapshot fails on damaged metadata, which must not make the data look like garbage.
+func (s *sweep) markSnapshot(ctx context.Context, kept *snapshot) error {
+	path := s.m.actual(kept.List)
+	list, release, err := s.loadList(ctx, path)
+	if err != nil {
+		return err
+	}
+	defer release()
+	if err := s.m.checkWhole(kept, list); err != nil {
+		return err
+	}
+	return s.reach(ctx, path, s.needed)
 }
 
 // reach adds to a set a manifest list and all that it names.
@@ -207,20 +221,17 @@ func isList(entry storage.Entry) bool {
 func (s *sweep) sweepLists(ctx context.Context, entries []storage.Entry) error {
 	lists := slices.DeleteFunc(slices.Clone(entries), func(entry storage.Entry) bool { return !isList(entry) })
 	slices.SortFunc(lists, func(a, b storage.Entry) int { return b.Modified.Compare(a.Modified) })
-	// On an object store a reader may use any list that was current within the grace period. The last that is older
-	// still was, and so may the one before it have been, if the last is of a commit that failed.
+	// On an object store a reader may use any list that was current within the grace period: a recent one, or the one
+	// that the first of those replaced. Two older ones are kept, since the last may be of a commit that failed.
 	older := 0
 	for _, list := range lists {
-		if number, ours := s.m.numberOf(list.Path); ours && s.isAhead(number) {
+		if !isRecent(list.Modified) {
+			older++
+		}
+		if number, ours := s.m.numberOf(list.Path); s.needed[list.Path] || ours && s.isAhead(number) {
 			continue
 		}
-		read := false
-		if isRemote(list.Path) {
-			if !isRecent(list.Modified) {
-				older++
-			}
-			read = older <= 2 && (older == 0 || isRecent(s.lastCommit()))
-		}
+		read := isRemote(list.Path) && older <= 2 && isRecent(lists[0].Modified)
 		var err error
 		if !read {
 			read, err = s.removeUnlessPinned(ctx, list.Path, s.isGarbage(list))
@@ -236,13 +247,6 @@ func (s *sweep) sweepLists(ctx context.Context, entries []storage.Entry) error {
 		}
 	}
 	return nil
-}
-
-func (s *sweep) lastCommit() time.Time {
-	if current := s.m.current(); current != nil {
-		return time.UnixMilli(current.Millis)
-	}
-	return time.Time{}
 }
 
 // removeUnlessPinned reports whether a reader has a manifest list pinned. If none has, and remove is set, it removes the list.

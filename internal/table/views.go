@@ -1,6 +1,7 @@
 package table
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 	"time"
@@ -20,7 +21,7 @@ type viewMetadata struct {
 	UUID       string            `json:"view-uuid"`
 	Format     int               `json:"format-version"`
 	Location   string            `json:"location"`
-	Schemas    []any             `json:"schemas"`
+	Schemas    []json.RawMessage `json:"schemas"`
 	Current    int               `json:"current-version-id"`
 	Versions   []viewVersion     `json:"versions"`
 	Log        []viewLogged      `json:"version-log"`
@@ -58,14 +59,25 @@ func newView(query string, columns []types.Column) *viewMetadata {
 		}
 		all[i] = iceberg.NestedField{ID: i + 1, Name: c.Name, Type: stored}
 	}
+	encoded, _ := json.Marshal(iceberg.NewSchema(0, all...)) // every field has a type
 	return &viewMetadata{
-		UUID: uuid.NewString(), Format: 1, Schemas: []any{iceberg.NewSchema(0, all...)}, Current: 1,
+		UUID: uuid.NewString(), Format: 1, Schemas: []json.RawMessage{encoded}, Current: 1,
 		Log: []viewLogged{{1, now}}, Properties: map[string]string{},
 		Versions: []viewVersion{{
 			ID: 1, Millis: now, Summary: map[string]string{"engine-name": "weir"}, Namespace: []string{namespace},
 			Representations: []representation{{"sql", query, dialects[0]}},
 		}},
 	}
+}
+
+// schemaLike returns the id of the view's schema that equals another.
+func (v *viewMetadata) schemaLike(other json.RawMessage) (id int, found bool) {
+	for _, encoded := range v.Schemas {
+		if a, b := new(iceberg.Schema), new(iceberg.Schema); json.Unmarshal(encoded, a) == nil && json.Unmarshal(other, b) == nil && a.Equals(b) {
+			return a.ID, true
+		}
+	}
+	return 0, false
 }
 
 func (v *viewMetadata) query(name string) (string, error) {
