@@ -55,7 +55,7 @@ func (h *hasher) fill(t *table, block row.Block) (done int, err error) {
 // load moves a partition into a table, which is then resident. If it does not fit, its rows end up in the store
 // again. With last set, it waits for memory instead when no split would help, and fails if none comes.
 func (th *thread) load(t *table, store *exchange.Store, part int, budget int64, last bool) driver.Stream {
-	var patience driver.Patience
+	var patience memory.Patience
 	return work.Func[*frame.Frame]{OnNext: func(turn *work.Turn) (driver.Step, error) {
 		for t.budget = budget; ; {
 			err := th.loadBlock(t, store, part)

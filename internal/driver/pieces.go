@@ -6,6 +6,7 @@ import (
 	"github.com/weirdb/weir/frame"
 	"github.com/weirdb/weir/internal/types"
 	"github.com/weirdb/weir/internal/work"
+	"github.com/weirdb/weir/memory"
 )
 
 // Map applies compute to each frame of source, and drops nil and empty results. Where compute fails
@@ -54,7 +55,7 @@ type Pieces struct {
 	selector    *frame.Selector
 	whole       *frame.Frame
 	start, size int
-	patience    Patience
+	patience    memory.Patience
 }
 
 // NewPieces is for frames of the given columns.

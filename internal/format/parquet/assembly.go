@@ -1,7 +1,6 @@
 package parquet
 
 import (
-	"time"
 	"unsafe"
 
 	"github.com/weirdb/weir/frame"
@@ -10,7 +9,6 @@ import (
 	"github.com/weirdb/weir/internal/nested"
 	"github.com/weirdb/weir/internal/sqlerr"
 	"github.com/weirdb/weir/internal/types"
-	"github.com/weirdb/weir/memory"
 )
 
 const (
@@ -18,8 +16,6 @@ const (
 	minAssemblyBytes = 2 << 10
 	// lazyShare is the part of the pool that a frame's nested values may come to, at the very worst, if they are lazy.
 	lazyShare = 8
-	// rowPatience is how long a large row waits for others to spill.
-	rowPatience = 3 * time.Second
 )
 
 // An assembly puts the values of a nested column together from its strands.
@@ -40,8 +36,6 @@ type assembly struct {
 	start, end int64
 	offsets    []uint32
 	loaded     bool
-	// err stays, because strands cannot go back.
-	err error
 }
 
 func (a *assembly) init(r *Reader, b *frame.Bundle, name string, cursors []cursor, room int) {
@@ -57,7 +51,7 @@ func (a *assembly) init(r *Reader, b *frame.Bundle, name string, cursors []curso
 
 // begin moves to a row group, once the cursors have.
 func (a *assembly) begin(root *part) {
-	a.root, a.start, a.end, a.err = root, 0, 0, nil
+	a.root, a.start, a.end = root, 0, 0
 	a.replace(a.own)
 	for i := range a.strands {
 		a.strands[i].start()
@@ -152,10 +146,7 @@ func (a *assembly) Load(dst *frame.Vector, rows []int32) error {
 
 // assemble makes the rows from start on those that are held. It stops at end, or once it has enough bytes.
 func (a *assembly) assemble(start, end int64, enough int) error {
-	if a.err != nil {
-		return a.err
-	}
-	if len(a.out) <= cap(a.out)/4 {
+	if len(a.out) <= cap(a.out)/4 && a.end > a.start {
 		a.replace(a.own) // the large rows have passed
 	}
 	a.out, a.start, a.end, a.offsets[0] = a.out[:0], start, start, 0
@@ -181,10 +172,14 @@ func (a *assembly) assemble(start, end int64, enough int) error {
 	return nil
 }
 
-// fail ends the column. Its error is never one to try again after.
+// fail takes the strands back to the start of their chunks, so that a row that was refused memory can be tried again.
 func (a *assembly) fail(err error) error {
-	a.err = a.reader.file.blame(a.name, err)
-	return a.err
+	for i := range a.strandsOf(a.root) {
+		a.strands[i].rewind()
+		a.strands[i].start()
+	}
+	a.end = a.start
+	return a.reader.file.blame(a.name, err)
 }
 
 // room makes sure that n more bytes can be appended.
@@ -199,12 +194,9 @@ func (a *assembly) grow(size int) error {
 	if size > frame.MaxValueBytes {
 		return sqlerr.New(sqlerr.LimitExceeded, "a value is longer than the %s that one value may be", bytesize.Format(frame.MaxValueBytes))
 	}
-	r := a.reader
-	return memory.Retry(r.ctx, rowPatience, func() error {
-		pages, err := r.reservation.Alloc(size + size/2 + padding)
-		if err == nil {
-			a.replace(append(pages[:0:len(pages)-padding], a.out...))
-		}
-		return err
-	})
+	pages, err := a.reader.reservation.Alloc(size + size/2 + padding)
+	if err == nil {
+		a.replace(append(pages[:0:len(pages)-padding], a.out...))
+	}
+	return err
 }

@@ -95,10 +95,15 @@ func (c *cursor) assign(region arena, n need, excerpts []byte) {
 	c.excerpt.reset(excerpts)
 }
 
+// rewind goes back to the start of the chunk, and keeps the dictionary.
+func (c *cursor) rewind() {
+	c.walk.offset, c.row, c.pageEnd, c.leapt, c.locations.chunk = c.chunk.start, 0, 0, false, nil
+}
+
 // nextHeader reads a page's header, and takes note of a dictionary.
 func (c *cursor) nextHeader() (header, error) {
 	h, err := c.walk.next()
-	if err == nil && h.kind == dictionaryPage {
+	if err == nil && h.kind == dictionaryPage && h != c.dictionary.header {
 		if c.pageEnd > 0 || c.leapt || c.dictionary.header.kind == dictionaryPage {
 			return h, corrupt("a dictionary page is not the first of its chunk")
 		}

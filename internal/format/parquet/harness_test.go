@@ -122,6 +122,8 @@ type reading struct {
 	scan    protocol.Scan
 	options []format.Option
 	wanted  func(format.Statistics) bool
+	// onBlocked is called before each wait for memory.
+	onBlocked func()
 	// peak is the most that the Reader's reservation held.
 	peak int64
 }
@@ -187,6 +189,12 @@ func (r *reading) visitSplits(reader format.Reader, visit visitor) error {
 			step, err := reader.Next(turn)
 			if err == nil && step.Outcome == work.Result {
 				err = visit(step.Value, bounds, int(reader.Position()))
+			} else if err == nil && step.Outcome == work.Blocked {
+				if r.onBlocked == nil {
+					return nil // only a damaged file asks for that much
+				}
+				r.onBlocked()
+				<-step.Wait
 			} else if err == nil {
 				break
 			}

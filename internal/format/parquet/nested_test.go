@@ -15,6 +15,7 @@ import (
 	"github.com/weirdb/weir/frame"
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/types"
+	"github.com/weirdb/weir/memory"
 )
 
 // randomNested returns lists, structs and maps within one another, around values of the flat kinds.
@@ -146,12 +147,15 @@ func TestFramesOfLargeRowsStaySmall(t *testing.T) {
 	}
 }
 
-func TestOneHugeRowBorrowsOrFailsClearly(t *testing.T) {
+func TestOneHugeRowWaitsForMemoryOrFailsClearly(t *testing.T) {
 	data := repeatedTexts(t, strings.Repeat("x", 1000), []int{1, 6000, 1})
-	footers, _ := footersOver(newPool(t, 32<<20), data)
-	got, err := readAll(footers)
-	if must(t, err); len(got["l"]) != 3 || len(got["l"][1].Text) < 6000*1000 || got["l"][0] != got["l"][2] {
-		t.Errorf("got %d rows", len(got["l"]))
+	pool := newPool(t, 32<<20)
+	footers, _ := footersOver(pool, data)
+	other, waits := pool.Reserve(memory.Spec{Name: "another holder"}), 0
+	must(t, other.Grow(26<<20))
+	got, err := (&reading{onBlocked: func() { waits++; other.Close() }}).all(footers)
+	if must(t, err); waits != 1 || len(got["l"]) != 3 || len(got["l"][1].Text) < 6000*1000 || got["l"][0] != got["l"][2] {
+		t.Errorf("got %d rows after %d waits", len(got["l"]), waits)
 	}
 	if err := survive(t, newPool(t, 4<<20), data); err == nil || !strings.Contains(err.Error(), `column "l": out of memory`) {
 		t.Errorf("got %v, want a lack of memory", err)

@@ -36,6 +36,8 @@ type Reader struct {
 	file   *File
 	split  protocol.Split
 	pruner pruner
+	// patience runs while a nested row is refused memory.
+	patience memory.Patience
 	// The current frame is the group's rows from start up to end. The file has firstRow rows before the group.
 	start, end, rows, firstRow int64
 
@@ -131,7 +133,12 @@ func (r *Reader) Next(turn *work.Turn) (work.Step[*frame.Frame], error) {
 	if r.end == r.rows {
 		return work.Done[*frame.Frame](), nil
 	}
-	return work.Emit(r.out), r.nextFrame()
+	err := r.nextFrame()
+	if wait := r.patience.Wait(r.ctx, err); wait != nil {
+		r.end = r.start
+		return work.Await[*frame.Frame](wait), nil
+	}
+	return work.Emit(r.out), err
 }
 
 func (r *Reader) nextFrame() (err error) {

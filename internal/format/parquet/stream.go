@@ -47,6 +47,8 @@ type pageStream struct {
 	cursor *cursor
 	bytes  io.Reader
 	left   int
+	// whole holds a page that turns out not to be fit for streaming.
+	whole buffer
 	// The decoders are kept for the chunk's other pages.
 	input  *bufio.Reader
 	snappy snappyStream
@@ -60,14 +62,15 @@ func (c *cursor) openStream() (err error) {
 		if err := c.reader.reservation.Grow(c.chunk.codec.streamHeapBytes()); err != nil {
 			return err
 		}
-		c.stream = &pageStream{cursor: c, input: bufio.NewReaderSize(nil, streamInputBytes)}
+		c.stream = &pageStream{cursor: c, whole: buffer{memory: c.page.memory}, input: bufio.NewReaderSize(nil, streamInputBytes)}
 	}
 	if err := c.stream.open(); err != nil {
 		return err
 	}
-	head, err := c.stream.extend(&c.page, nil, max(streamHeadBytes, c.header.repetitionBytes+c.header.levelBytes))
+	head, err := c.stream.extend(&c.page, nil, max(streamHeadBytes, 2*(c.header.repetitionBytes+c.header.levelBytes)))
 	for err == nil {
-		if err = c.openDecoders(head); err == nil || c.stream.left == 0 {
+		// Only a head that reaches into the values is sure to hold all that precedes them.
+		if err = c.openDecoders(head); err == nil && (c.column.levelsOnly || len(c.values.data) > 0) || c.stream.left == 0 {
 			break
 		}
 		head, err = c.stream.extend(&c.page, head, 2*len(head))
@@ -79,6 +82,7 @@ func (c *cursor) openStream() (err error) {
 func (c *cursor) closeStream() {
 	if c.stream != nil {
 		c.reader.reservation.Shrink(c.chunk.codec.streamHeapBytes())
+		c.stream.whole.assign(nil)
 		c.stream, c.values.stream = nil, nil
 	}
 }
@@ -132,7 +136,7 @@ func (s *pageStream) extend(into *buffer, keep []byte, size int) ([]byte, error)
 	if errors.Is(err, errFarCopy) || errors.Is(err, zstd.ErrWindowSizeExceeded) || errors.Is(err, zstd.ErrDecoderSizeExceeded) {
 		// The writer looks further back than a stream remembers.
 		var page []byte
-		if page, err = c.reader.readPage(&c.header, c.chunk.codec, false, &c.excerpt.buffer); err != nil {
+		if page, err = c.reader.readPage(&c.header, c.chunk.codec, false, &s.whole); err != nil {
 			return nil, err
 		}
 		s.bytes = bytes.NewReader(page[len(page)-s.left:])

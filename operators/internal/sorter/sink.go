@@ -74,7 +74,7 @@ type sink struct {
 	next    int
 	sizes   []int
 	// patience runs while an empty buffer is refused the memory for the next row.
-	patience driver.Patience
+	patience memory.Patience
 	// part is the partition of the run being stored, or an empty one, or -1. unstored is what the run still lacks.
 	part     int
 	unstored []entry

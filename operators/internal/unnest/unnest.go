@@ -12,6 +12,7 @@ import (
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/types"
 	"github.com/weirdb/weir/internal/work"
+	"github.com/weirdb/weir/memory"
 )
 
 // A cursor reads one list or map of the current row.
@@ -26,7 +27,7 @@ type unnester struct {
 	outer    bool
 	cursors  []cursor
 	pieces   *driver.Pieces
-	patience driver.Patience
+	patience memory.Patience
 	selector *frame.Selector
 	heap     *frame.Heap
 	// sources has, for each row of out, the row of in that it repeats.

@@ -1,10 +1,8 @@
-package driver
+package memory
 
 import (
 	"context"
 	"time"
-
-	"github.com/weirdb/weir/memory"
 )
 
 // The pool cannot tell whether a holder will give memory back: it may itself be waiting for this thread.
@@ -23,7 +21,7 @@ type Patience struct {
 // Wait takes the error of an attempt at the row. It returns a channel that is closed when it is
 // worth trying again, or nil if the attempt has succeeded or its error is final.
 func (p *Patience) Wait(ctx context.Context, err error) <-chan struct{} {
-	released := memory.WorthWaiting(err)
+	released := WorthWaiting(err)
 	if released == nil {
 		*p = Patience{}
 		return nil
