@@ -1,12 +1,11 @@
 package arrow
 
 import (
-	"context"
 	"encoding/binary"
-	"errors"
 
 	flatbuffers "github.com/google/flatbuffers/go"
 
+	"github.com/weirdb/weir/internal/format"
 	"github.com/weirdb/weir/internal/sqlerr"
 )
 
@@ -76,8 +75,8 @@ func (t table) element(slot, i int) table {
 // word returns the i-th 64-bit integer.
 func word(data []byte, i int) int64 { return int64(binary.LittleEndian.Uint64(data[8*i:])) }
 
-func corrupt(format string, args ...any) error {
-	return sqlerr.New(sqlerr.Corrupt, "corrupt Arrow file: "+format, args...).WithHint("fetch or write the file again")
+func corrupt(cause string, args ...any) error {
+	return sqlerr.New(sqlerr.Corrupt, "corrupt Arrow file: "+cause, args...).WithHint("fetch or write the file again")
 }
 
 // guard runs f, which reads the file at path. It turns a panic into an error, and puts the path before any error.
@@ -90,17 +89,7 @@ func guard(path string, f func() error) (err error) {
 		default:
 			err = corrupt("its metadata does not hold together (%v)", cause)
 		}
-		err = within(path, err)
+		err = format.Within(path, err)
 	}()
 	return f()
-}
-
-// within puts a place before an error's message.
-func within(place string, err error) error {
-	if err == nil || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
-		return err
-	}
-	placed := *sqlerr.From(err, sqlerr.IO)
-	placed.Message = place + ": " + placed.Message
-	return &placed
 }

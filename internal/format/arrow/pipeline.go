@@ -8,6 +8,7 @@ import (
 
 	"github.com/weirdb/weir/frame"
 	"github.com/weirdb/weir/internal/expr"
+	"github.com/weirdb/weir/internal/format"
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/sqlerr"
 	"github.com/weirdb/weir/internal/types"
@@ -46,7 +47,7 @@ func bind(f *file, scan *protocol.Scan) (*binding, error) {
 			stored := columns[place].Type
 			var err error
 			if output, err = expr.Cast(expr.Col(len(fields), stored), column.Type); err != nil {
-				return nil, within("column "+column.Name, err)
+				return nil, format.Within("column "+column.Name, err)
 			}
 			source, b.wanted[place], b.casts = len(fields), true, b.casts || stored != column.Type
 			fields = append(fields, arrow.Field{Name: column.Name, Type: f.fields[place].loaded, Nullable: true})

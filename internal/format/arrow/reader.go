@@ -196,7 +196,7 @@ func (r *reader) loadPiece() error {
 			r.pieceRows = rows / 2
 			return nil
 		} else if err != nil {
-			return within(fmt.Sprintf("column %q, in rows %d to %d", r.file.fields[place].name, r.row+1, r.row+rows), err)
+			return format.Within(fmt.Sprintf("column %q, in rows %d to %d", r.file.fields[place].name, r.row+1, r.row+rows), err)
 		}
 		arrays[i] = array.MakeFromData(data)
 	}

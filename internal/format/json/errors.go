@@ -1,8 +1,6 @@
 package json
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -110,14 +108,4 @@ func (in *input) keyError(table *keyTable, path string) error {
 	}
 	return in.errorAt(at, sqlerr.BadData, "key %q was not in the sample from which the columns were inferred", name).
 		WithHint("pass sample_size => -1 to infer from every row, columns => '...' to name the columns, or ignore_errors => true to leave it out")
-}
-
-// within puts a file's path before an error's message.
-func within(path string, err error) error {
-	if err == nil || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
-		return err
-	}
-	placed := *sqlerr.From(err, sqlerr.IO)
-	placed.Message = path + ": " + placed.Message
-	return &placed
 }

@@ -149,7 +149,7 @@ func (in *input) allocate(n int) (page []byte, err error) {
 		page, err = in.memory.Alloc(n)
 		return err
 	})
-	return page, within(in.file.Path, err)
+	return page, format.Within(in.file.Path, err)
 }
 
 var newline = []byte{'\n'}

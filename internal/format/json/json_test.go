@@ -99,6 +99,7 @@ func TestInference(t *testing.T) {
 		{"empty file", "", "", "json text"},
 		{"empty array", "[ ]", "", "json text"},
 		{"no records", `{"a":1}`, "records=false", "json struct(a bigint)\n{'a': 1}"},
+		{"patterns", `{"a":"01/02/2024","b":"2 Mar 2024 1:05 PM","c":"2024-01-02"}`, "dateformat=%d/%m/%Y;timestampformat=%d %b %Y %I:%M %p", "a date, b timestamp, c text\n2024-02-01|2024-03-02 13:05:00|2024-01-02"},
 		{"depth", `{"a":{"b":{"c":1}},"d":1}`, "maximum_depth=2", "a struct(b text), d bigint\n{'b': '{\"c\":1}'}|1"},
 	})
 }

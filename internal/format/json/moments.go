@@ -2,23 +2,33 @@ package json
 
 import (
 	"github.com/weirdb/weir/internal/format"
+	"github.com/weirdb/weir/internal/format/csv"
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/types"
 )
 
 // moments reads dates and timestamps: each by the user's pattern if there is one, or else in ISO 8601's usual form.
-type moments struct{ datePattern, timestampPattern string }
+type moments struct{ datePattern, timestampPattern csv.TimePattern }
 
 func newMoments(options *protocol.JSON) moments {
-	return moments{options.DateFormat, options.TimestampFormat}
+	return moments{csv.TimePattern(options.DateFormat), csv.TimePattern(options.TimestampFormat)}
 }
 
 func parseMomentFormat(o format.Option) (string, error) {
-	return "", o.Unknown("read_json")
+	pattern, err := csv.ParseTimePattern(o)
+	return string(pattern), err
 }
 
 // parse returns the kind of a string, and its microseconds since 1970 unless that is otherStrings.
 func (m moments) parse(text []byte) (int64, kinds) {
+	if micros, _, ok := m.datePattern.Read(text); ok && micros%types.MicrosPerDay == 0 {
+		return micros, dates
+	}
+	if micros, zoned, ok := m.timestampPattern.Read(text); ok && zoned {
+		return micros, zonedTimestamps
+	} else if ok {
+		return micros, timestamps
+	}
 	micros, kind := parseISO(text)
 	if kind == dates && m.datePattern != "" || kind != dates && m.timestampPattern != "" {
 		return 0, otherStrings

@@ -82,7 +82,7 @@ func (s *settings) set(o format.Option) (err error) {
 		return s.setRecords(o)
 	case "columns":
 		s.Declared = true
-		s.declared, err = parseColumns(o)
+		s.declared, err = o.Columns()
 	case "compression":
 		if s.Compression, err = o.Text(); err == nil {
 			s.Compression, err = format.ParseCompression(s.Compression)
@@ -138,13 +138,4 @@ func (s *settings) setBound(o format.Option) error {
 		s.MaxValueBytes = int64(min(uint(small), maxTokenSize))
 	}
 	return nil
-}
-
-func parseColumns(o format.Option) ([]types.Column, error) {
-	texts, err := o.Texts()
-	if err != nil {
-		return nil, o.Invalid("names and types, such as 'a bigint, b text[]'")
-	}
-	t, err := types.ParseType("struct(" + strings.Join(texts, ", ") + ")")
-	return t.Children(), err
 }
