@@ -93,6 +93,11 @@ func strayText() *sqlerr.Error {
 		WithHint(`pass escape => '\' if quotes are written \", quote => '' if they are plain text, or %s`, setAside)
 }
 
+func totalsRow(firstColumn string) *sqlerr.Error {
+	return sqlerr.New(sqlerr.BadData, "the last row looks like totals, not data").
+		WithHint("pass %s to keep it, or %s", typesOption(firstColumn, "text"), setAside)
+}
+
 func notUTF8(value []byte) *sqlerr.Error {
 	valid := 0
 	for valid < len(value) {

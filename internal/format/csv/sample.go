@@ -1,9 +1,11 @@
 package csv
 
 import (
+	"bytes"
 	"context"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/weirdb/weir/frame"
 	"github.com/weirdb/weir/internal/protocol"
@@ -43,13 +45,13 @@ type sampler struct {
 func (s *sampler) sample(ctx context.Context, g *group, size int64) (int64, error) {
 	s.rows, s.bytes, s.blanks = 0, 0, 0
 	share := int64(min(s.files, leastShare))
-	rows, bytes := max(s.sampleRows/share, min(s.sampleRows, leastRows)), int64(math.MaxInt64)
+	rows, limit := max(s.sampleRows/share, min(s.sampleRows, leastRows)), int64(math.MaxInt64)
 	if s.sampleRows == math.MaxInt64 {
 		rows = s.sampleRows
 	} else if s.sampleRows == defaultSampleRows {
-		bytes = s.offset() + headBytes/share
+		limit = s.offset() + headBytes/share
 	}
-	s.limit = bytes
+	s.limit = limit
 	ended, err := s.read(ctx, g, rows, false)
 	if !ended && err == nil {
 		ended, err = s.probe(ctx, g, size, max(probeCount/share, leastProbes))
@@ -112,15 +114,23 @@ func (s *sampler) read(ctx context.Context, g *group, rows int64, tolerant bool)
 		if err := s.settleEncoding(ctx); err != nil {
 			return false, err
 		}
-		s.observe(g, tolerant)
+		if err := s.observe(ctx, g, tolerant); err != nil {
+			return false, err
+		}
 		rows -= int64(len(s.records))
 	}
 	return false, nil
 }
 
-func (s *sampler) observe(g *group, tolerant bool) {
+func (s *sampler) observe(ctx context.Context, g *group, tolerant bool) error {
 	s.rows, s.bytes = s.rows+int64(len(s.records)), s.bytes+int64(s.pos-s.start)
-	for _, r := range s.records {
+	for row, r := range s.records {
+		if s.isTotals(g, row) {
+			if s.IgnoreErrors {
+				continue
+			}
+			return s.errorAt(ctx, s.base+int64(s.startOf(r)), totalsRow(g.layout.Columns[0].Name))
+		}
 		if r.stray || int(r.fields) > s.width || int(r.fields) < len(g.evidence) && !s.NullPadding {
 			continue
 		}
@@ -137,4 +147,18 @@ func (s *sampler) observe(g *group, tolerant bool) {
 			}
 		}
 	}
+	return nil
+}
+
+var totalsWords = []string{"total", "totals", "grand total", "sum"}
+
+// isTotals reports whether a row of the batch ends the file, and says Total in a column of numbers or dates.
+// Read as data, it would double every sum.
+func (s *sampler) isTotals(g *group, row int) bool {
+	if e := &g.evidence[0]; !s.ended || s.pos < len(s.text) || e.possible == 0 || e.values == 0 || g.layout.Columns[0].Type != types.Unknown {
+		return false
+	}
+	label, _ := s.field(s.records[row], 0)
+	return slices.ContainsFunc(totalsWords, func(word string) bool { return strings.EqualFold(word, asString(bytes.Trim(label, " :"))) }) &&
+		!slices.ContainsFunc(s.records[row+1:], func(r record) bool { return !s.isBlank(r) })
 }

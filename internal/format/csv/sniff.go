@@ -260,7 +260,9 @@ func (n *sniffer) tally(f *fit, r record) {
 	const typedRows = 4
 	for i := range min(int(r.fields), maxColumns) {
 		raw := n.raw(r, i)
-		f.padded = f.padded && (i == 0 || len(raw) == 0 && f.matching > 1 || len(raw) > 0 && raw[0] == ' ')
+		// An empty or quoted field says nothing, but the first row must have the spaces.
+		silent := f.matching > 1 && (len(raw) == 0 || raw[0] == n.Quote)
+		f.padded = f.padded && (i == 0 || silent || len(raw) > 0 && raw[0] == ' ')
 		if raw = trim(raw); len(raw) > 0 && raw[0] == n.Quote {
 			f.inQuotes++
 		}
