@@ -9,7 +9,7 @@ import (
 
 // sample returns a file in the given format, with the numbers up to 40,000 in a column n.
 func sample(t *testing.T, format string) (path, content string) {
-	p := weir(t, "sql", "-c", "COPY (SELECT n FROM generate_series(1, 40000) t(n)) TO 'sample' (FORMAT "+format+")").end(0)
+	p := weir(t, "sql", "-c", "COPY (SELECT n FROM generate_series(1, 40000) t(n)) TO 'sample' (FORMAT '"+format+"')").end(0)
 	path = filepath.Join(p.Dir, "sample")
 	data, err := os.ReadFile(path)
 	must(t, err)
@@ -17,7 +17,7 @@ func sample(t *testing.T, format string) (path, content string) {
 }
 
 func TestStandardInputIsASource(t *testing.T) {
-	for _, format := range []string{"parquet"} {
+	for _, format := range []string{"parquet", "csv", "json", "arrow"} {
 		_, content := sample(t, format)
 		spill := t.TempDir()
 		weir(t, "sql", "--format", "csv", "--spill-dir", spill,
