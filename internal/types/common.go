@@ -53,7 +53,7 @@ func commonNested(a, b Type) (Type, bool) {
 		return a, false
 	}
 	for i, place := range MatchChildren(others, children) {
-		ok := true
+		var ok bool
 		if place < 0 {
 			children = append(children, others[i])
 		} else if children[place].Type, ok = Common(children[place].Type, others[i].Type); !ok {
