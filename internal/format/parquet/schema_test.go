@@ -47,7 +47,9 @@ func shredded(t tester, schema string, leaves ...string) []byte {
 	root := arrowschema.MustGroup(arrowschema.NewGroupNode("root", arrowparquet.Repetitions.Required, parseFields(&words), -1))
 	var data bytes.Buffer
 	w := file.NewParquetWriter(&data, root)
-	group, last := w.AppendRowGroup(), int32(0)
+	group, err := w.AppendRowGroupChecked()
+	must(t, err)
+	var last int32
 	for _, entries := range leaves {
 		column, err := group.NextColumn()
 		must(t, err)
