@@ -46,9 +46,10 @@ func (s *sampler) sample(ctx context.Context, g *group, size int64) (int64, erro
 	s.rows, s.bytes, s.blanks = 0, 0, 0
 	share := int64(min(s.files, leastShare))
 	rows, limit := max(s.sampleRows/share, min(s.sampleRows, leastRows)), int64(math.MaxInt64)
-	if s.sampleRows == math.MaxInt64 {
+	switch s.sampleRows {
+	case math.MaxInt64:
 		rows = s.sampleRows
-	} else if s.sampleRows == defaultSampleRows {
+	case defaultSampleRows:
 		limit = s.offset() + headBytes/share
 	}
 	s.limit = limit
@@ -102,7 +103,7 @@ func (s *scanner) seekRoughly(ctx context.Context, known, offset int64) error {
 func (s *sampler) read(ctx context.Context, g *group, rows int64, tolerant bool) (ended bool, err error) {
 	for rows > 0 {
 		// A probe keeps to what one read brings. Whatever is wrong past that is for the scan to report.
-		more := true
+		var more bool
 		if s.counting {
 			more, err = s.next(ctx, int(min(rows, frame.MaxRows)))
 		} else if more = s.offset() < s.limit; more {
