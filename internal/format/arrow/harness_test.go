@@ -139,7 +139,7 @@ func (h *harness) read(contents ...[]byte) string {
 
 func fromJSON(t testing.TB, of arrow.DataType, values string) arrow.Array {
 	t.Helper()
-	made, _, err := array.FromJSON(arrowmemory.DefaultAllocator, of, strings.NewReader(values), array.WithUseNumber())
+	made, _, err := array.FromJSON(arrowmemory.DefaultAllocator, of, strings.NewReader(values))
 	must(t, err)
 	return made
 }

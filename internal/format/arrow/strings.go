@@ -43,7 +43,7 @@ func (l *loader) views(p *part) error {
 	if err != nil {
 		return err
 	}
-	type view struct{ length, prefix, buffer, offset uint32 }
+	type view struct{ length, _, buffer, offset uint32 }
 	all, data := kernel.As[view](stored), p.buffers[2:]
 	if p.values[0], err = l.arena.take(p.count+1, 8); err != nil {
 		return err
