@@ -67,4 +67,3 @@ func (c *Catalog) stageTable(ctx context.Context, d catalog.Definition) (*metada
 	}
 	return base, c.checkWritable(base)
 }
-

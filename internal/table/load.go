@@ -101,4 +101,3 @@ func (m *metadata) version(s *snapshot, columns *schema) string {
 	}
 	return fmt.Sprint(m.file, " ", columns.ID, " ", s.ID)
 }
-
