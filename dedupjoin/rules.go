@@ -8,6 +8,7 @@ import (
 
 	"github.com/weirdb/weir/frame"
 	"github.com/weirdb/weir/internal/kernel"
+	"github.com/weirdb/weir/internal/nested"
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/row"
 	"github.com/weirdb/weir/internal/sqlerr"
@@ -118,7 +119,7 @@ func (r *rules) describe(incoming row.Ref) string {
 	for _, key := range r.op.BuildKeys[:len(r.op.KeyNames)] {
 		v := frame.NewVector(frame.NewBundle(nil, 1), r.layout.Types[key])
 		r.layout.Decode(v, key, []row.Ref{incoming}, 0)
-		text := string(types.AppendValue(nil, v.Type, v.Value(0)))
+		text := nested.Text(v.Type, v.Value(0))
 		if len(text) > maxShownBytes {
 			text = strings.ToValidUTF8(text[:maxShownBytes], "") + "..."
 		}
