@@ -7,6 +7,7 @@ x-environment: &environment
   WEIR_GOSSIP: 0.0.0.0:7946
   WEIR_RPC: 0.0.0.0:7947
   WEIR_ALLOW_PATH: /data
+  WEIR_WAREHOUSE: /warehouse
   # The container is also charged for socket buffers, page tables, unwritten spill pages and the health check.
   WEIR_MEMORY: 192MiB
   WEIR_THREADS: "${WEIR_THREADS:-2}"
@@ -42,22 +43,23 @@ services:
     build: .
     command: coordinator --advertise coordinator
     ports: ["127.0.0.1:${WEIR_PORT:-8080}:8080"]
-    volumes: ["${WEIR_DATA:-data}:/data", "coordinator-spill:/spill"]
+    volumes: ["${WEIR_DATA:-data}:/data", "warehouse:/warehouse", "coordinator-spill:/spill"]
   worker1:
     <<: *worker
     command: worker --join coordinator:7946 --advertise worker1
-    volumes: ["${WEIR_DATA:-data}:/data:ro", "worker1-spill:/spill"]
+    volumes: ["${WEIR_DATA:-data}:/data:ro", "warehouse:/warehouse", "worker1-spill:/spill"]
   worker2:
     <<: *worker
     command: worker --join coordinator:7946 --advertise worker2
-    volumes: ["${WEIR_DATA:-data}:/data:ro", "worker2-spill:/spill"]
+    volumes: ["${WEIR_DATA:-data}:/data:ro", "warehouse:/warehouse", "worker2-spill:/spill"]
   worker3:
     <<: *worker
     command: worker --join coordinator:7946 --advertise worker3
-    volumes: ["${WEIR_DATA:-data}:/data:ro", "worker3-spill:/spill"]
+    volumes: ["${WEIR_DATA:-data}:/data:ro", "warehouse:/warehouse", "worker3-spill:/spill"]
 
 volumes:
   data:
+  warehouse:
   coordinator-spill:
   worker1-spill:
   worker2-spill:

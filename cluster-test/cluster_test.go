@@ -36,6 +36,7 @@ func TestCluster(t *testing.T) {
 	part("a join spills", func(t *testing.T) { c.testSpill(t, join()) })
 	part("an aggregate spills", func(t *testing.T) { c.testSpill(t, aggregate()) })
 	part("a sort spills", func(t *testing.T) { c.testSpill(t, sorted()) })
+	part("an upsert spills", func(t *testing.T) { c.testSpill(t, upsert()) })
 	for _, f := range c.faults() {
 		part("a worker is "+f.name, func(t *testing.T) { c.testLoss(t, f, false) })
 		part("a worker is "+f.name+" with retained output", func(t *testing.T) { c.testLoss(t, f, true) })

@@ -52,6 +52,18 @@ func aggregate() query {
 	}
 }
 
+// upsert replaces the even ids of a keyed copy of the table, and adds as many new ones.
+func upsert() query {
+	var total int
+	for id := range rows {
+		total += amount(id)*(id%2) - 1
+	}
+	return query{fmt.Sprintf(`CREATE TABLE links (id bigint PRIMARY KEY, amount bigint, name text);
+		INSERT INTO links SELECT id, amount, '' FROM %[1]s;
+		REPLACE INTO links SELECT 2 * id, -1, name FROM %[1]s;
+		SELECT count(*), sum(amount) FROM links`, table), fmt.Sprintf("%d,%d\n", rows+rows/2, total)}
+}
+
 // sorted gives every row, so its result passes through the coordinator's limit too.
 func sorted() query {
 	ids := make([]int, rows)

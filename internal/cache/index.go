@@ -9,7 +9,7 @@ import (
 const (
 	// bytesPerCounter gives ristretto its ten counters an entry, for entries of some 40 KiB.
 	bytesPerCounter          = 4 << 10
-	minCounters, maxCounters = 1 << 12, 1 << 20
+	minCounters, maxCounters = 1 << 12, 1 << 16
 	getBatch                 = 64
 )
 

@@ -12,7 +12,7 @@ import (
 )
 
 // maxFiles bounds the files of one request.
-const maxFiles = 250_000
+const maxFiles = storage.MaxGlobFiles
 
 var literally = strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]")
 

@@ -10,6 +10,8 @@ type extensions struct {
 	paths map[int]string
 	// copyTarget is the parameter that names the file of a COPY, if there is one.
 	copyTarget *token
+	// jsonFormat is the offset of a COPY's option FORMAT json, or 0.
+	jsonFormat int
 	// replaces says that an INSERT stands for REPLACE, and describes that a query stands for its DESCRIBE.
 	replaces, describes bool
 	// unquoted holds the words that were written without quotes, folded to lower case.
@@ -58,6 +60,9 @@ func (e *extender) add(previous, t token) {
 	case previous.syntax == "replace" && t.syntax == "into" && len(e.clauses) == 1 && clause == "":
 		e.found.replaces = true
 		e.overwrite(previous, "INSERT")
+	case previous.syntax == "format" && t.syntax == "json" && len(e.clauses) == 2 && e.clauses[0] == "options":
+		e.found.jsonFormat = previous.start // the grammar keeps these two words for itself
+		e.overwrite(t, "''")
 	case t.kind == tokenParam && len(e.clauses) == 1 && clause == "to":
 		e.found.copyTarget = &t
 		e.overwrite(t, "''")

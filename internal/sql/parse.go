@@ -39,6 +39,11 @@ func Parse(checked *Checked) (*Parsed, error) {
 		return nil, sqlerr.New(sqlerr.Syntax, "expected one statement, found %d", len(result.Stmts)).
 			At(int(result.Stmts[1].StmtLocation))
 	}
+	for _, n := range result.Stmts[0].Stmt.GetCopyStmt().GetOptions() {
+		if option := n.GetDefElem(); int(option.Location) == found.jsonFormat {
+			option.Arg = pg.MakeStrNode("json")
+		}
+	}
 	return &Parsed{checked: checked, extensions: found, root: result.Stmts[0].Stmt, version: result.Version}, nil
 }
 

@@ -19,7 +19,7 @@ import (
 
 const (
 	// MaxGlobFiles is the most files that one pattern may match.
-	MaxGlobFiles = 1_000_000
+	MaxGlobFiles = 250_000
 	// Wildcards are the characters that make a path a pattern.
 	Wildcards = "*?["
 
