@@ -31,7 +31,7 @@ func outsideFiles(t *testing.T, patterns ...string) (session *coordinator.Sessio
 			t.Fatalf("no file matches %s", pattern)
 		}
 	}
-	engine, err := embedded.Open(worker.Config{MemoryLimit: 256 << 20, Threads: 2, SpillDir: t.TempDir()})
+	engine, err := embedded.Open(worker.Config{MemoryLimit: 256 << 20, Threads: 2, SpillDir: t.TempDir()}, embedded.Warehouse{})
 	must(t, err)
 	t.Cleanup(func() { must(t, engine.Close()) })
 	return engine.Session, paths

@@ -44,21 +44,12 @@ func (s *storedTables) see(name string, t *table.Table) {
 
 // TableAt implements sql.Warehouse.
 func (s *storedTables) TableAt(ctx context.Context, name string, at catalog.At) (*catalog.Table, error) {
-	t, err := s.LoadAt(ctx, name, table.At(at))
+	t, err := s.LoadAt(ctx, name, at)
 	if err != nil {
 		return nil, err
 	}
 	s.held = append(s.held, t)
 	return t.Table, nil
-}
-
-// Snapshots implements sql.Warehouse.
-func (s *storedTables) Snapshots(ctx context.Context, name string) (all []catalog.Snapshot, err error) {
-	found, err := s.Catalog.Snapshots(ctx, name)
-	for _, snapshot := range found {
-		all = append(all, catalog.Snapshot(snapshot))
-	}
-	return all, err
 }
 
 func (s *storedTables) close() {
@@ -93,6 +84,9 @@ func (st *statement) drop(drop *sql.Drop) error {
 func (st *statement) vacuum(vacuum *sql.Vacuum) error {
 	ctx, c := st.result.ctx, st.session.coordinator
 	st.result.tables.close() // the state that was bound must not keep files alive
+	if len(vacuum.Tables) == 0 { // there may still be files of dropped tables
+		return c.cluster.Tables.Vacuum(ctx, "")
+	}
 	for _, name := range vacuum.Tables {
 		if err := st.alone(name, func() error {
 			if vacuum.Full {

@@ -23,9 +23,7 @@ func (c *Change) AddColumn(column catalog.ColumnDefinition) error {
 		return err
 	}
 	next := c.next.draft()
-	if column.Default != "" {
-		next.Properties[defaultKey(added.ID)] = column.Default
-	}
+	next.noteColumn(added.ID, column)
 	return c.alter(next, append(next.schema.Fields(), added))
 }
 
@@ -54,7 +52,7 @@ func (c *Change) DropColumn(name string) error {
 	if reason := next.needs(columns[place]); reason != "" {
 		return sqlerr.New(sqlerr.BadDefinition, "cannot drop column %q of table %q: %s", name, next.name, reason)
 	}
-	delete(next.Properties, defaultKey(columns[place].ID))
+	next.noteColumn(columns[place].ID, catalog.ColumnDefinition{})
 	return c.alter(next, slices.Delete(columns, place, place+1))
 }
 

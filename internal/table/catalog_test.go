@@ -148,7 +148,7 @@ func TestEarlierSnapshotsCanBeRead(t *testing.T) {
 		must(t, err)
 		var operations []string
 		for i, want := range []rows{{1: "a", 2: "b"}, {1: "c", 2: "b"}, {1: "c"}, {1: "c"}, {}} {
-			table, err := c.LoadAt(ctx, "t", At{Snapshot: all[i].ID})
+			table, err := c.LoadAt(ctx, "t", catalog.At{Snapshot: all[i].ID})
 			must(t, err)
 			wantScan(t, table, want)
 			table.Release()
@@ -157,13 +157,13 @@ func TestEarlierSnapshotsCanBeRead(t *testing.T) {
 		if got := strings.Join(operations, " "); got != "append overwrite delete replace delete" || all[1].Rows != 2 || all[1].Parent != all[0].ID {
 			t.Errorf("got %+v", all)
 		}
-		first, err := c.LoadAt(ctx, "t", At{Time: all[0].Time})
+		first, err := c.LoadAt(ctx, "t", catalog.At{Time: all[0].Time})
 		must(t, err)
 		defer first.Release()
 		if wantScan(t, first, rows{1: "a", 2: "b"}); first.Columns[1].Name != "v" {
 			t.Error("the columns are not those of the time")
 		}
-		_, err = c.LoadAt(ctx, "t", At{Time: all[0].Time.Add(-time.Second)})
+		_, err = c.LoadAt(ctx, "t", catalog.At{Time: all[0].Time.Add(-time.Second)})
 		wantError(t, err, sqlerr.UndefinedObject, "as old as")
 	})
 }

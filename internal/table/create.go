@@ -27,7 +27,7 @@ func (c *Catalog) Create(ctx context.Context, d catalog.Definition) (*Change, er
 	properties[formatProperty] = strconv.Itoa(storedFormat)
 	change.SetProperty(keyProperty, strings.Join(key, ","))
 	for i, column := range d.Columns {
-		change.SetProperty(defaultKey(columns[i].ID), column.Default)
+		change.next.noteColumn(columns[i].ID, column)
 	}
 	if err == nil {
 		err = c.noteLoose(ctx, base)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weirdb/weir/internal/catalog"
 	"github.com/weirdb/weir/internal/sqlerr"
 )
 
@@ -20,33 +21,15 @@ const (
 	keptMetadataFiles = 10
 )
 
-// Snapshot is one state of a table's rows.
-type Snapshot struct {
-	// Parent is 0 for the first.
-	ID, Parent int64
-	Time       time.Time
-	// Operation is append, delete, overwrite or replace; the last changes no row.
-	Operation string
-	// Rows leaves out those that are deleted. For a snapshot of another engine it is that engine's count of rows less
-	// its count of deletes. The counts are -1 where it gave none.
-	Rows, DataFiles, DeleteFiles int64
-}
-
-// At picks a snapshot by its id or, if that is 0, the one that was current at a time.
-type At struct {
-	Snapshot int64
-	Time     time.Time
-}
-
 // Snapshots returns a table's snapshots, oldest first.
-func (c *Catalog) Snapshots(ctx context.Context, name string) ([]Snapshot, error) {
+func (c *Catalog) Snapshots(ctx context.Context, name string) ([]catalog.Snapshot, error) {
 	m, err := c.find(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	all := make([]Snapshot, len(m.Snapshots))
+	all := make([]catalog.Snapshot, len(m.Snapshots))
 	for i, s := range m.Snapshots {
-		all[i] = Snapshot{
+		all[i] = catalog.Snapshot{
 			ID: s.ID, Time: time.UnixMilli(s.Millis).UTC(), Operation: s.Summary["operation"],
 			Rows: s.countOr(rowsSummary, -1), DataFiles: s.countOr("total-data-files", -1), DeleteFiles: s.countOr("total-delete-files", -1),
 		}
@@ -71,7 +54,7 @@ func compareSnapshots(a, b *snapshot) int {
 	return cmp.Or(cmp.Compare(a.Sequence, b.Sequence), cmp.Compare(a.Millis, b.Millis))
 }
 
-func (m *metadata) snapshotAt(at At) (*snapshot, error) {
+func (m *metadata) snapshotAt(at catalog.At) (*snapshot, error) {
 	const hint = "it may have expired; list the table's snapshots"
 	if at.Snapshot != 0 || at.Time.IsZero() {
 		if s := m.snapshot(at.Snapshot); s != nil {

@@ -30,7 +30,7 @@ func (c *Catalog) Load(ctx context.Context, name string) (*Table, error) {
 }
 
 // LoadAt is Load for an earlier snapshot, with the columns of that time. The code is sqlerr.UndefinedObject if there is none.
-func (c *Catalog) LoadAt(ctx context.Context, name string, at At) (*Table, error) {
+func (c *Catalog) LoadAt(ctx context.Context, name string, at catalog.At) (*Table, error) {
 	return c.load(ctx, name, func(m *metadata) (*snapshot, *schema, error) {
 		s, err := m.snapshotAt(at)
 		if err != nil || s.SchemaID == nil {

@@ -21,7 +21,8 @@ const (
 
 	formatProperty  = "weir.format-version"
 	keyProperty     = "weir.primary-key"
-	defaultProperty = "weir.default." // and a field id
+	defaultProperty = "weir.default."    // and a field id
+	lengthProperty  = "weir.max-length." // likewise
 	commitProperty  = "weir.commit-id"
 	// folderProperty names the folder that weir made for the table, which no other table shares.
 	folderProperty = "weir.folder"

@@ -2,7 +2,6 @@ package table
 
 import (
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -134,12 +133,27 @@ func (m *metadata) definition(s *schema) *catalog.Definition {
 		d.Key = key
 	}
 	for _, c := range s.columns {
-		d.Columns = append(d.Columns, catalog.ColumnDefinition{Name: c.Name, Type: c.sqlType, NotNull: c.Required, Default: m.Properties[defaultKey(c.ID)]})
+		id := strconv.Itoa(c.ID)
+		length, _ := strconv.Atoi(m.Properties[lengthProperty+id]) // none is 0
+		d.Columns = append(d.Columns, catalog.ColumnDefinition{
+			Name: c.Name, Type: c.sqlType, NotNull: c.Required, MaxLength: length, Default: m.Properties[defaultProperty+id],
+		})
 	}
 	return d
 }
 
-func defaultKey(id int) string { return fmt.Sprint(defaultProperty, id) }
+// noteColumn keeps in properties what Iceberg v2 cannot say of a column.
+func (m *metadata) noteColumn(field int, c catalog.ColumnDefinition) {
+	id := strconv.Itoa(field)
+	delete(m.Properties, defaultProperty+id)
+	delete(m.Properties, lengthProperty+id)
+	if c.Default != "" {
+		m.Properties[defaultProperty+id] = c.Default
+	}
+	if c.MaxLength > 0 {
+		m.Properties[lengthProperty+id] = strconv.Itoa(c.MaxLength)
+	}
+}
 
 // newSchema checks a definition, and numbers its fields.
 func newSchema(d catalog.Definition) (*iceberg.Schema, error) {

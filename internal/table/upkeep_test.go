@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weirdb/weir/internal/cache"
+	"github.com/weirdb/weir/internal/catalog"
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/storage"
 	"github.com/weirdb/weir/internal/table/resttest"
@@ -178,8 +179,8 @@ func TestTableDoesNotGrowWithAge(t *testing.T) {
 		t.Fatalf("%d snapshots have %d files", len(all), len(filesIn(t, config.Warehouse, "")))
 	}
 	cold := open(t, config)
-	for _, s := range []Snapshot{all[0], all[1], all[len(all)/2]} {
-		table, err := cold.LoadAt(ctx, "t", At{Snapshot: s.ID})
+	for _, s := range []catalog.Snapshot{all[0], all[1], all[len(all)/2]} {
+		table, err := cold.LoadAt(ctx, "t", catalog.At{Snapshot: s.ID})
 		must(t, err)
 		if got, _ := scan(t, table.Table); int64(len(got)) != s.Rows {
 			t.Errorf("got %v for %+v", got, s)
