@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	nodeMemory  = "102MiB"
+	nodeMemory  = "106MiB"
 	nodeSecret  = "-the nodes' secret"
 	clientToken = "the-clients-token"
 )
