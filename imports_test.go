@@ -36,6 +36,7 @@ var layers = []string{
 	"internal/plan internal/stage", // a worker runs plans, and never makes them
 	"internal/sql",
 	"coordinator",
+	"internal/stream",
 	"internal/embedded internal/server/httpapi",
 	". internal/cli internal/node",
 	"cmd/weir",
@@ -49,7 +50,7 @@ var confined = map[string]string{
 	"github.com/apache/arrow-go":        ". coordinator frame internal/format/arrow internal/transport internal/server/httpapi",
 	"github.com/apache/iceberg-go":      "internal/table internal/table/resttest",
 	"github.com/twmb/avro":              "internal/table",
-	"github.com/mattn/go-sqlite3":       "internal/table",
+	"github.com/mattn/go-sqlite3":       "internal/stream internal/table",
 	"github.com/minio/minio-go":         "internal/storage/s3",
 	"github.com/johannesboyne/gofakes3": "internal/storage/s3/s3test",
 	"github.com/dgraph-io/ristretto":    "internal/cache",

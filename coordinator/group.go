@@ -112,7 +112,7 @@ func (g *group) add(r *request) bool {
 // fusible takes the requests whose constant rows can join r's.
 func (g *group) fusible(r *request) []*request {
 	suits := func(r *request) bool {
-		return r.write != nil && !r.apart && r.bound.Batch != nil && r.bound.Batch.Suits(g.change.Table().Table)
+		return r.write != nil && !r.apart && r.batch == nil && r.bound.Batch != nil && r.bound.Batch.Suits(g.change.Table().Table)
 	}
 	if !suits(r) {
 		return nil

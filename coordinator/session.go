@@ -59,6 +59,10 @@ func (s *Session) Close() {
 
 // Run starts one statement, and waits until its rows can be read. A statement without rows has finished when Run returns.
 func (s *Session) Run(ctx context.Context, text string, params map[string]sql.Param) (*Result, error) {
+	return s.run(ctx, text, params, (*statement).run)
+}
+
+func (s *Session) run(ctx context.Context, text string, params map[string]sql.Param, do func(*statement) error) (*Result, error) {
 	ctx, cancel, leave, err := s.enter(ctx)
 	if err != nil {
 		return nil, err
@@ -71,7 +75,7 @@ func (s *Session) Run(ctx context.Context, text string, params map[string]sql.Pa
 		stopClock()
 		leave()
 	}
-	if err := result.read(st.run); err != nil {
+	if err := result.read(func() error { return do(st) }); err != nil {
 		return nil, err
 	}
 	if result.HasRows {

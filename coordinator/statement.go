@@ -20,6 +20,8 @@ type statement struct {
 	env      sql.Env
 	settings settings
 	result   *Result
+	// batch is set if the statement is a stream's.
+	batch *Batch
 }
 
 // run carries out the statement, up to where its rows can be read.
@@ -62,40 +64,45 @@ func (st *statement) run() error {
 	}
 }
 
-// plan parses and binds the text, and gives it a physical plan if it runs on a worker. The syntax tree
-// is charged to the pool, under a grant that ends here: its holder must not wait for another.
-func (st *statement) plan() (sql.Statement, *protocol.Node, error) {
+// plan parses and binds the text, and gives it a physical plan if it runs on a worker.
+func (st *statement) plan() (bound sql.Statement, root *protocol.Node, err error) {
+	err = st.parse(func(parsed *sql.Parsed) (err error) {
+		if bound, err = sql.Bind(st.result.ctx, parsed, &st.env); err == nil && treeOf(bound) != nil {
+			root, err = plan.Physical(treeOf(bound), plan.Options{Disabled: st.settings.disabledRewrites})
+		}
+		return err
+	})
+	return bound, root, err
+}
+
+// parse lends the syntax tree to use. It is charged to the pool, under a grant that ends here: its holder must not wait for another.
+func (st *statement) parse(use func(*sql.Parsed) error) error {
 	checked, err := sql.Check(st.text)
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
 	ctx, pool, cost := st.result.ctx, st.session.coordinator.pool, memory.RoundUp(checked.Cost())
 	if pool.Capacity() < minPlanningPool {
 		if pool, err = memory.NewPool(minPlanningPool); err != nil {
-			return nil, nil, err
+			return err
 		}
 		defer func() { _ = pool.Close() }() // its one grant has ended
 	}
 	grant, err := pool.Admit(ctx, memory.Need{Bundles: cost})
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
 	defer grant.Close()
 	heap := grant.Reserve(memory.Spec{Name: "planning", Budget: memory.Bundles, Minimum: cost})
 	if err := heap.Grow(checked.Cost()); err != nil {
-		return nil, nil, err
+		return err
 	}
 	st.env.Reserve = heap.Grow
 	parsed, err := sql.Parse(checked)
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
-	bound, err := sql.Bind(ctx, parsed, &st.env)
-	if err != nil || treeOf(bound) == nil {
-		return bound, nil, err
-	}
-	root, err := plan.Physical(treeOf(bound), plan.Options{Disabled: st.settings.disabledRewrites})
-	return bound, root, err
+	return use(parsed)
 }
 
 func treeOf(bound sql.Statement) *plan.Tree {

@@ -65,6 +65,13 @@ func (r *request) closeResult() {
 
 // stage makes the request part of a change.
 func (r *request) stage(ctx context.Context, change *table.Change, inTime func() bool) error {
+	if r.batch != nil {
+		return r.stageOnce(ctx, change, inTime)
+	}
+	return r.stageAlways(ctx, change, inTime)
+}
+
+func (r *request) stageAlways(ctx context.Context, change *table.Change, inTime func() bool) error {
 	if err := r.replan(change); err != nil {
 		return err
 	}

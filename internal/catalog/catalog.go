@@ -29,6 +29,8 @@ type Column struct {
 	Origin protocol.Origin
 	// Unreadable, if set, names the file's type that weir lacks. Using the column is an error; the others can be read.
 	Unreadable string
+	// Untyped says that the column is text only because the files show no value in it.
+	Untyped bool
 	// Min and Max are NULL where unknown.
 	Min, Max types.Value
 	Nulls    int64

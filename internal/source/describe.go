@@ -17,7 +17,11 @@ type Request struct {
 	Format string
 	// Patterns are paths of files or folders, or globs. There is at least one.
 	Patterns []string
-	Options  []format.Option
+	// Files, if set, take the place of Patterns.
+	Files   []protocol.File
+	Options []format.Option
+	// Like, if set, has the columns of files that came before these. The table begins with them. See Remember.
+	Like []types.Column
 	// Reserve, if set, is asked for the bytes that the list of files takes, in the table and in a plan that scans it.
 	Reserve func(bytes int64) error
 }
@@ -54,7 +58,11 @@ func (f *Formats) Describe(ctx context.Context, request Request) (*catalog.Table
 	if err := declareTypes(partitions, o.hiveTypes, source.Files); err != nil {
 		return nil, err
 	}
+	keepPartitionTypes(partitions, request.Like)
 	table, err := f.describe(ctx, source, o.forFormat, len(partitions) > 0)
+	if err == nil {
+		table, err = f.keepTypes(ctx, table, source, o.forFormat, request.Like, partitions)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +72,7 @@ func (f *Formats) Describe(ctx context.Context, request Request) (*catalog.Table
 	for _, p := range partitions {
 		p.addTo(table, o.hiveTypesAutocast)
 	}
-	return table, nil
+	return table, keepOrder(table, request.Like)
 }
 
 // describe asks the format, and returns a table that the caller may change. Of Parquet files in partition folders

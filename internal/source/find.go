@@ -18,6 +18,9 @@ var literally = strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]")
 
 // find returns the files of each pattern in turn. A file that two of them match is read twice.
 func (f *Formats) find(ctx context.Context, request Request) (all []protocol.File, err error) {
+	if request.Files != nil {
+		return request.Files, request.reserve(listBytes(request.Files))
+	}
 	for _, pattern := range request.Patterns {
 		files, err := f.match(ctx, pattern, request.Format)
 		if err != nil {
@@ -27,16 +30,19 @@ func (f *Formats) find(ctx context.Context, request Request) (all []protocol.Fil
 			return nil, sqlerr.New(sqlerr.LimitExceeded, "%s: one table may be made of at most %d files", pattern, maxFiles).
 				WithHint("narrow the pattern, or merge small files with COPY")
 		}
-		var bytes int
-		for _, file := range files {
-			bytes += bytesPerFile + 2*len(file.Path)
-		}
-		if err := request.reserve(bytes); err != nil {
+		if err := request.reserve(listBytes(files)); err != nil {
 			return nil, err
 		}
 		all = append(all, files...)
 	}
 	return all, nil
+}
+
+func listBytes(files []protocol.File) (bytes int) {
+	for _, file := range files {
+		bytes += bytesPerFile + 2*len(file.Path)
+	}
+	return bytes
 }
 
 // match returns the data that a path, a glob or a folder stands for.

@@ -16,17 +16,32 @@ func (r Request) ForTable(columns []types.Column) Request {
 	if r.Format != "csv" && r.Format != "json" {
 		return r
 	}
-	imposed := format.Option{Name: "columns", Type: types.Text, Position: -1}
-	for _, c := range columns {
-		if r.Format == "csv" && c.Type.IsNested() {
-			c.Type = types.Text // the caller casts it
+	if r.Format == "csv" {
+		columns = slices.Clone(columns)
+		for i := range columns {
+			if columns[i].Type.IsNested() {
+				columns[i].Type = types.Text // the caller casts it
+			}
 		}
+	}
+	r.Options = impose(r.Format, r.Options, "columns", columns)
+	return r
+}
+
+// impose returns the options with one, of the given name, that sets the types of columns.
+func impose(formatName string, options []format.Option, name string, columns []types.Column) []format.Option {
+	imposed := format.Option{Name: name, Type: types.Text, Position: -1}
+	for _, c := range columns {
 		imposed.Values = append(imposed.Values, types.TextValue(`"`+strings.ReplaceAll(c.Name, `"`, `""`)+`" `+c.Type.String()))
 	}
-	r.Options = append(slices.Clip(r.Options), imposed)
+	options = append(slices.Clip(options), imposed)
 	keepKeys := format.Option{Name: "ignore_unknown_keys", Values: []types.Value{types.BoolValue(false)}, Type: types.Bool, Position: -1}
-	if r.Format == "json" && !slices.ContainsFunc(r.Options, func(o format.Option) bool { return o.Name == keepKeys.Name }) {
-		r.Options = append(r.Options, keepKeys) // a key that the table lacks would be lost
+	if formatName == "json" && !slices.ContainsFunc(options, named(keepKeys.Name)) {
+		options = append(options, keepKeys) // a key that the columns lack would be lost
 	}
-	return r
+	return options
+}
+
+func named(name string) func(format.Option) bool {
+	return func(o format.Option) bool { return o.Name == name }
 }

@@ -113,6 +113,11 @@ func (c *Confined) Glob(ctx context.Context, pattern string) ([]protocol.File, e
 	return glob(ctx, c, pattern)
 }
 
+// Match implements FS.
+func (c *Confined) Match(ctx context.Context, pattern string) iter.Seq2[Entry, error] {
+	return match(ctx, c, pattern)
+}
+
 // Open implements FS as Local does.
 func (c *Confined) Open(ctx context.Context, file protocol.File) (Reader, error) {
 	return open(ctx, c, file)

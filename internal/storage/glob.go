@@ -34,6 +34,11 @@ func (Local) Glob(ctx context.Context, pattern string) ([]protocol.File, error) 
 	return glob(ctx, host{}, pattern)
 }
 
+// Match implements FS.
+func (Local) Match(ctx context.Context, pattern string) iter.Seq2[Entry, error] {
+	return match(ctx, host{}, pattern)
+}
+
 func glob(ctx context.Context, names namespace, pattern string) ([]protocol.File, error) {
 	info, err := names.stat(pattern)
 	if err == nil {
@@ -44,33 +49,52 @@ func glob(ctx context.Context, names namespace, pattern string) ([]protocol.File
 	if info != nil || !strings.ContainsAny(pattern, Wildcards) {
 		return nil, failure("read", pattern, err)
 	}
-	root, parts, err := splitPattern(pattern)
-	if err != nil {
-		return nil, err
-	}
-	g := globber{ctx: ctx, names: names, pattern: pattern, found: map[string]protocol.File{}}
-	if err := g.descend(root, parts); err != nil {
-		return nil, err
-	}
-	return g.result()
+	return CollectMatches(pattern, match(ctx, names, pattern))
 }
 
-// GlobListing is Glob for a store without folders, over a listing that holds every file that could match.
-func GlobListing(pattern string, listing iter.Seq2[Entry, error]) ([]protocol.File, error) {
-	_, parts, err := splitPattern(pattern)
-	if err != nil {
-		return nil, err
-	}
-	g := globber{pattern: pattern, found: map[string]protocol.File{}}
-	for entry, err := range listing {
-		if err == nil && matchPath(parts, entry.Path) {
-			err = g.add(entry.File)
+func match(ctx context.Context, names namespace, pattern string) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		root, parts, err := splitPattern(pattern)
+		if err == nil {
+			err = (&globber{ctx: ctx, names: names, yield: yield}).descend(root, parts)
 		}
+		if err != nil && !errors.Is(err, errEnough) {
+			yield(Entry{}, err)
+		}
+	}
+}
+
+// MatchListing is Match for a store without folders, over a listing that holds every file that could match.
+func MatchListing(pattern string, listing iter.Seq2[Entry, error]) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		_, parts, err := splitPattern(pattern)
+		if err != nil {
+			yield(Entry{}, err)
+			return
+		}
+		for entry, err := range listing {
+			if (err != nil || matchPath(parts, entry.Path)) && !yield(entry, err) {
+				return
+			}
+		}
+	}
+}
+
+// CollectMatches makes the result of Glob from that of Match.
+func CollectMatches(pattern string, matches iter.Seq2[Entry, error]) ([]protocol.File, error) {
+	found := map[string]protocol.File{}
+	for entry, err := range matches {
 		if err != nil {
 			return nil, err
 		}
+		if found[entry.Path] = entry.File; len(found) > MaxGlobFiles {
+			return nil, sqlerr.New(sqlerr.LimitExceeded, "%s matches more than %d files", pattern, MaxGlobFiles)
+		}
 	}
-	return g.result()
+	if len(found) == 0 {
+		return nil, sqlerr.New(sqlerr.UndefinedFile, "no file matches %s", pattern)
+	}
+	return slices.SortedFunc(maps.Values(found), func(a, b protocol.File) int { return strings.Compare(a.Path, b.Path) }), nil
 }
 
 // matchPath follows all the ways in which ** could match at once, so its time is linear in the path.
@@ -100,20 +124,6 @@ func matchName(part, name string) bool {
 	return matched && (name[0] != '.' || part[0] == '.')
 }
 
-func (g *globber) add(file protocol.File) error {
-	if g.found[file.Path] = file; len(g.found) > MaxGlobFiles {
-		return sqlerr.New(sqlerr.LimitExceeded, "%s matches more than %d files", g.pattern, MaxGlobFiles)
-	}
-	return nil
-}
-
-func (g *globber) result() ([]protocol.File, error) {
-	if len(g.found) == 0 {
-		return nil, sqlerr.New(sqlerr.UndefinedFile, "no file matches %s", g.pattern)
-	}
-	return slices.SortedFunc(maps.Values(g.found), func(a, b protocol.File) int { return strings.Compare(a.Path, b.Path) }), nil
-}
-
 // splitPattern returns where a pattern starts, and its names in the syntax of path.Match.
 func splitPattern(pattern string) (root string, parts []string, err error) {
 	if strings.HasPrefix(pattern, "/") {
@@ -128,17 +138,16 @@ func splitPattern(pattern string) (root string, parts []string, err error) {
 			parts = append(parts, strings.ReplaceAll(part, "[!", "[^"))
 		}
 	}
-	if parts[len(parts)-1] == anyFolders {
+	if len(parts) == 0 || parts[len(parts)-1] == anyFolders {
 		parts = append(parts, "*")
 	}
 	return root, parts, nil
 }
 
 type globber struct {
-	ctx     context.Context
-	names   namespace
-	pattern string
-	found   map[string]protocol.File
+	ctx   context.Context
+	names namespace
+	yield func(Entry, error) bool
 }
 
 // descend matches parts under dir, which is empty or ends in a slash.
@@ -176,8 +185,8 @@ func (g *globber) enter(name string, rest []string) error {
 	if err != nil {
 		return unlessAbsent("read", name, err)
 	}
-	if info.Mode().IsRegular() {
-		return g.add(describe(name, info))
+	if info.Mode().IsRegular() && !g.yield(Entry{File: describe(name, info), Modified: info.ModTime()}, nil) {
+		return errEnough
 	}
 	return nil
 }

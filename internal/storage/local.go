@@ -104,7 +104,7 @@ func describe(path string, info fs.FileInfo) protocol.File {
 	if stat, ok := info.Sys().(*syscall.Stat_t); ok {
 		inode, changed = stat.Ino, changeTime(stat)
 	}
-	return protocol.File{Path: path, Size: info.Size(), Version: fmt.Sprintf("%x-%x-%x", inode, info.ModTime().UnixNano(), changed)}
+	return protocol.File{Path: path, Size: info.Size(), Version: fmt.Sprintf("%x-%x-%x", inode, uint64(info.ModTime().UnixNano()), changed)}
 }
 
 // failure turns an error of the operating system into one that names the file once. It keeps nil.

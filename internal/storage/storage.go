@@ -17,6 +17,9 @@ import (
 type FS interface {
 	// Glob returns the files that match, sorted by path. It is an error if none does.
 	Glob(ctx context.Context, pattern string) ([]protocol.File, error)
+	// Match yields the files that match, in no set order and perhaps twice, without holding them. There may be none.
+	// The pattern is never taken as it stands. An error ends the sequence.
+	Match(ctx context.Context, pattern string) iter.Seq2[Entry, error]
 	// Stat describes the file at path, which is no pattern. If there is none, the code is sqlerr.UndefinedFile.
 	Stat(ctx context.Context, path string) (protocol.File, error)
 	// List yields every file under folder, hidden ones too, at any depth and in no set order. It follows no
@@ -49,6 +52,23 @@ func IsURL(path string) bool {
 func ContentKey(file protocol.File) string {
 	return strconv.FormatInt(file.Size, 36) + " " + file.Version + "\x00" + file.Path
 }
+
+// Stamp changes when a file's content may have. Unlike its Version it outlasts a change of owner or mode,
+// a new link, and a copy that keeps the time.
+func Stamp(file protocol.File) string {
+	version := file.Version
+	if !IsURL(file.Path) {
+		_, version, _ = strings.Cut(version, "-") // describe puts the time of modification second
+		version, _, _ = strings.Cut(version, "-")
+	} else if strings.HasPrefix(version, Untagged) {
+		version = ""
+	}
+	return strconv.FormatInt(file.Size, 36) + " " + version
+}
+
+// Untagged starts the Version of an object that has no ETag. The rest is random, so that no other statement
+// takes it for the same content.
+const Untagged = "\x00"
 
 // Entry is a file in a listing.
 type Entry struct {

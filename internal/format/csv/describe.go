@@ -126,7 +126,7 @@ func (d *description) merge(source *protocol.Source, rows int64) ([]catalog.Colu
 	table, names := make([]catalog.Column, len(merger.Columns())), make([]string, len(merger.Columns()))
 	for i, c := range merger.Columns() {
 		if table[i], names[i] = (catalog.Column{Name: c.Name, Type: c.Type, Min: types.Null, Max: types.Null}), c.Name; c.Type == types.Unknown {
-			table[i].Type = types.Text
+			table[i].Type, table[i].Untyped = types.Text, true
 		}
 	}
 	for i, g := range d.groups {

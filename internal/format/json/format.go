@@ -90,7 +90,9 @@ func (s *settings) chooseColumns(root *shape) ([]catalog.Column, error) {
 	described := make([]catalog.Column, len(columns))
 	for i, column := range columns {
 		described[i] = catalog.Column{Name: column.Name, Type: column.Type, Min: types.Null, Max: types.Null, Width: column.Type.Width()}
-		if m := root.byKey[column.Name]; m != nil && m.values > 0 && column.Type.Physical() == types.PhysView {
+		if m := root.byKey[column.Name]; m != nil && m.kinds == 0 {
+			described[i].Untyped = !s.Declared
+		} else if m != nil && m.values > 0 && column.Type.Physical() == types.PhysView {
 			described[i].Width = int(m.bytes / m.values)
 		}
 	}

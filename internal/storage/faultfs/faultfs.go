@@ -65,6 +65,11 @@ func (f *FS) Glob(ctx context.Context, pattern string) ([]protocol.File, error) 
 	return call(f, func() ([]protocol.File, error) { return f.inner.Glob(ctx, pattern) })
 }
 
+// Match implements storage.FS. It never fails by itself.
+func (f *FS) Match(ctx context.Context, pattern string) iter.Seq2[storage.Entry, error] {
+	return f.inner.Match(ctx, pattern)
+}
+
 // Open implements storage.FS.
 func (f *FS) Open(ctx context.Context, file protocol.File) (storage.Reader, error) {
 	inner, err := call(f, func() (storage.Reader, error) { return f.inner.Open(ctx, file) })

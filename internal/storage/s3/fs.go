@@ -136,6 +136,18 @@ func (f *FS) Glob(ctx context.Context, pattern string) ([]protocol.File, error) 
 	return route(ctx, f, pattern, f.local.Glob, f.glob)
 }
 
+// Match implements storage.FS.
+func (f *FS) Match(ctx context.Context, pattern string) iter.Seq2[storage.Entry, error] {
+	if !storage.IsURL(pattern) {
+		return f.local.Match(ctx, pattern)
+	}
+	at, err := f.locate(pattern)
+	if err != nil {
+		return failedListing(err)
+	}
+	return f.match(ctx, at)
+}
+
 // Stat implements storage.FS.
 func (f *FS) Stat(ctx context.Context, path string) (protocol.File, error) {
 	return route(ctx, f, path, f.local.Stat, f.stat)
@@ -171,7 +183,7 @@ func (f *FS) List(ctx context.Context, folder string) iter.Seq2[storage.Entry, e
 	}
 	at, err := f.locate(folder)
 	if err != nil {
-		return func(yield func(storage.Entry, error) bool) { yield(storage.Entry{}, err) }
+		return failedListing(err)
 	}
 	return f.list(ctx, at.asFolder(), true)
 }

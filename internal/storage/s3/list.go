@@ -13,14 +13,10 @@ import (
 	"github.com/weirdb/weir/internal/storage"
 )
 
-// untagged starts the version of an object that has no ETag. The rest is random, so that no other statement
-// takes it for the same content.
-const untagged = "\x00"
-
 func describe(at object, info minio.ObjectInfo) protocol.File {
 	file := protocol.File{Path: at.String(), Size: info.Size, Version: info.ETag}
 	if file.Version == "" {
-		file.Version = untagged + rand.Text()
+		file.Version = storage.Untagged + rand.Text()
 	}
 	return file
 }
@@ -100,11 +96,22 @@ func (f *FS) glob(ctx context.Context, at object) ([]protocol.File, error) {
 	} else if wildcard < 0 || !hasCode(err, sqlerr.UndefinedFile) && !hasCode(err, sqlerr.Forbidden) {
 		return nil, err
 	}
-	folder := object{bucket: at.bucket, key: at.key[:strings.LastIndex(at.key[:wildcard], "/")+1]}
-	if _, err := f.locate(folder.String()); err != nil {
-		return nil, err
+	return storage.CollectMatches(at.String(), f.match(ctx, at))
+}
+
+func (f *FS) match(ctx context.Context, at object) iter.Seq2[storage.Entry, error] {
+	fixed, rest := at.key, ""
+	if wildcard := strings.IndexAny(at.key, storage.Wildcards); wildcard >= 0 {
+		fixed, rest = at.key[:wildcard], at.key[wildcard:]
 	}
-	rest := at.key[wildcard:]
+	folder := object{bucket: at.bucket, key: fixed[:strings.LastIndex(fixed, "/")+1]}
+	if _, err := f.locate(folder.String()); err != nil {
+		return failedListing(err)
+	}
 	deep := strings.Contains(rest, "/") || strings.Contains(rest, "**")
-	return storage.GlobListing(at.String(), f.list(ctx, object{bucket: at.bucket, key: at.key[:wildcard]}, deep))
+	return storage.MatchListing(at.String(), f.list(ctx, object{bucket: at.bucket, key: fixed}, deep))
+}
+
+func failedListing(err error) iter.Seq2[storage.Entry, error] {
+	return func(yield func(storage.Entry, error) bool) { yield(storage.Entry{}, err) }
 }

@@ -160,7 +160,7 @@ func (s *stream) fill(into []byte) error {
 func (s *stream) request(client *minio.Core) error {
 	var options minio.GetObjectOptions
 	options.Set("Range", fmt.Sprintf("bytes=%d-%d", s.offset, s.end-1))
-	tagged := s.file.Version != "" && !strings.HasPrefix(s.file.Version, untagged)
+	tagged := s.file.Version != "" && !strings.HasPrefix(s.file.Version, storage.Untagged)
 	if tagged {
 		options.Set("If-Match", `"`+s.file.Version+`"`)
 	}
