@@ -23,6 +23,7 @@ const (
 	BadText           Code = "22P02"
 	NotNull           Code = "23502"
 	DuplicateKey      Code = "23505"
+	ProgramFailed     Code = "38000"
 	Conflict          Code = "40001"
 	OutcomeUnknown    Code = "40003"
 	DuplicateColumn   Code = "42701"

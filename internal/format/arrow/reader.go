@@ -29,6 +29,7 @@ type reader struct {
 	// The first file's pipeline lies in the scan's reservation. One for files of other types borrows otherMemory.
 	first, other, pipeline *pipeline
 	otherMemory            *memory.Reservation
+	reserve                func(memory.Spec) *memory.Reservation
 
 	loader
 	binding         *binding
@@ -46,7 +47,13 @@ type reader struct {
 
 // NewReader implements format.Format. The vectors depend on each file's types, so they come from the reservation.
 func (f *Format) NewReader(b *frame.Bundle, scan *protocol.Scan, reservation *memory.Reservation) format.Reader {
-	r := &reader{format: f, scan: scan, memory: &account{Reservation: reservation}, frameRows: min(b.Rows(), frameRows(scan))}
+	r := newReader(b, scan, reservation, f.pool.Reserve)
+	r.format = f
+	return r
+}
+
+func newReader(b *frame.Bundle, scan *protocol.Scan, reservation *memory.Reservation, reserve func(memory.Spec) *memory.Reservation) *reader {
+	r := &reader{scan: scan, memory: &account{Reservation: reservation}, reserve: reserve, frameRows: min(b.Rows(), frameRows(scan))}
 	r.codec.memory, r.piece.memory, r.unpacked.memory, r.arena = r.memory, r.memory, r.memory, &r.piece
 	return r
 }
@@ -74,16 +81,18 @@ func (r *reader) open(name protocol.File) (err error) {
 	if r.file, err = openFile(r.format.fs, name, r.memory); err != nil {
 		return err
 	}
+	return guard(name.Path, r.bindFile)
+}
+
+func (r *reader) bindFile() (err error) {
 	r.piece.blockBytes, r.batchStart, r.batchEnd = pieceBytes(r.file), 0, 0
-	return guard(name.Path, func() (err error) {
-		if r.binding, err = bind(r.file, r.scan); err != nil {
-			return err
-		}
-		if r.dictionaries, err = newDictionaries(r.file, r.binding.wanted); err != nil {
-			return err
-		}
-		return r.choosePipeline()
-	})
+	if r.binding, err = bind(r.file, r.scan); err != nil {
+		return err
+	}
+	if r.dictionaries, err = newDictionaries(r.file, r.binding.wanted); err != nil {
+		return err
+	}
+	return r.choosePipeline()
 }
 
 func (r *reader) choosePipeline() (err error) {
@@ -100,7 +109,7 @@ func (r *reader) choosePipeline() (err error) {
 			if r.otherMemory != nil {
 				r.otherMemory.Withdraw()
 			}
-			r.otherMemory = r.format.pool.Reserve(memory.Spec{Name: "Arrow columns", Budget: memory.Bundles})
+			r.otherMemory = r.reserve(memory.Spec{Name: "Arrow columns", Budget: memory.Bundles})
 			r.other, err = newPipeline(frame.NewBundle(r.otherMemory, r.frameRows), r.binding)
 			return err
 		})
