@@ -29,6 +29,7 @@ var layers = []string{
 	"internal/source internal/table",
 	"internal/exchange internal/spool",
 	"internal/driver",
+	"internal/external",
 	"operators/internal/aggregate operators/internal/copyto operators/internal/join operators/internal/scan operators/internal/sorter",
 	"dedupjoin operators/internal/tablewrite operators/internal/unnest",
 	"operators",
@@ -40,7 +41,7 @@ var layers = []string{
 	"internal/embedded internal/server/httpapi",
 	". internal/cli internal/node",
 	"cmd/weir",
-	"internal/frametest internal/slt internal/storage/faultfs internal/table/resttest internal/storage/s3/s3test internal/testcluster", // for tests alone
+	"internal/external/childtest internal/frametest internal/slt internal/storage/faultfs internal/table/resttest internal/storage/s3/s3test internal/testcluster", // for tests alone
 }
 
 // confined names the only packages that may import a library.
