@@ -197,9 +197,9 @@ func (panickingReader) Next() bool { panic("broken reader") }
 func TestAFailedRegisterKeepsTheOldTable(t *testing.T) {
 	engine := open(t, roomy)
 	must(t, engine.Register(t.Context(), "t", query(t, engine, "SELECT 1")))
-	lists, err := array.NewRecordReader(arrow.NewSchema([]arrow.Field{{Name: "l", Type: arrow.ListOf(arrow.Null)}}, nil), nil)
+	unions, err := array.NewRecordReader(arrow.NewSchema([]arrow.Field{{Name: "l", Type: arrow.SparseUnionOf([]arrow.Field{{Name: "n", Type: arrow.Null}}, []int8{0})}}, nil), nil)
 	must(t, err)
-	wantCode(t, engine.Register(t.Context(), "t", lists), "0A000")
+	wantCode(t, engine.Register(t.Context(), "t", unions), "0A000")
 	wantCode(t, engine.Register(t.Context(), "t", query(t, engine, "SELECT 1 / (90000 - n) FROM generate_series(1, 99999) t(n)")), "58030")
 	wantCode(t, engine.Register(t.Context(), "t", panickingReader{query(t, engine, "SELECT 2")}), "XX000")
 	wantCode(t, engine.Register(t.Context(), "t", nil), "22023")

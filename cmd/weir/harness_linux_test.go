@@ -179,11 +179,8 @@ func (s *server) awaitIdle() {
 
 func (s *server) wantPeakUnderLimit() {
 	s.t.Helper()
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.Process.Pid))
-	must(s.t, err)
-	peak, err := bytesize.Parse(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]) + "KiB")
-	must(s.t, err)
-	if limit := int64(s.metric("weir_memory_limit_bytes")); peak > limit {
+	peak := peakRSS(s.Process.Pid)
+	if limit := int64(s.metric("weir_memory_limit_bytes")); peak == 0 || peak > limit {
 		s.t.Errorf("%q peaked at %s under a limit of %s", s.Args[1:], bytesize.Format(peak), bytesize.Format(limit))
 	}
 }

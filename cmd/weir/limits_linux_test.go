@@ -25,7 +25,11 @@ func (p *process) peaksUnder(limit string) *process {
 	p.t.Helper()
 	bytes, err := bytesize.Parse(limit)
 	must(p.t, err)
-	if peak := p.ProcessState.SysUsage().(*syscall.Rusage).Maxrss << 10; peak > bytes {
+	peak := p.ProcessState.SysUsage().(*syscall.Rusage).Maxrss << 10
+	if peak <= peakRSS(os.Getpid()) { // the kernel's figure for a child starts from its parent's
+		peak = p.seenPeak.Load()
+	}
+	if peak > bytes {
 		p.t.Errorf("the peak RSS is %s under a limit of %s", bytesize.Format(peak), limit)
 	}
 	return p
@@ -124,7 +128,6 @@ func TestTheTourSpillsAndStaysUnderItsLimit(t *testing.T) {
 }
 
 func TestALongStatementIsRefusedInsideTheLimit(t *testing.T) {
-	// It comes from a file because a child's peak RSS starts from its parent's.
 	path := filepath.Join(t.TempDir(), "long.sql")
 	script, err := os.Create(path)
 	must(t, err)

@@ -7,8 +7,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 )
@@ -37,6 +40,8 @@ type process struct {
 	*exec.Cmd
 	t              *testing.T
 	stdout, stderr bytes.Buffer
+	// seenPeak is the highest RSS that end saw while it waited.
+	seenPeak atomic.Int64
 }
 
 func weir(t *testing.T, args ...string) *process {
@@ -58,12 +63,30 @@ func (p *process) with(variables ...string) *process {
 	return p
 }
 
+var peakLine = regexp.MustCompile(`VmHWM:\s*(\d+)`)
+
+// peakRSS returns the highest RSS of a running process, or 0.
+func peakRSS(pid int) int64 {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	var kibibytes int64
+	if found := peakLine.FindSubmatch(status); found != nil {
+		kibibytes, _ = strconv.ParseInt(string(found[1]), 10, 64)
+	}
+	return kibibytes << 10
+}
+
 // end starts the process if need be, and checks its exit status.
 func (p *process) end(status int) *process {
 	p.t.Helper()
 	if p.Process == nil {
 		must(p.t, p.Start())
 	}
+	go func(pid int) {
+		for peak := peakRSS(pid); peak > 0; peak = peakRSS(pid) {
+			p.seenPeak.Store(peak)
+			time.Sleep(2 * time.Millisecond)
+		}
+	}(p.Process.Pid)
 	if err := p.Wait(); p.ProcessState.ExitCode() != status {
 		p.t.Fatalf("%q ended with %v, want status %d; standard error:\n%s", p.Args[1:], err, status, &p.stderr)
 	}

@@ -20,6 +20,10 @@ func TestServeRunsQueriesAloneAndOnlyOnAllowedFiles(t *testing.T) {
 	allowed, warehouse, other := t.TempDir(), filepath.Join(t.TempDir(), "new"), t.TempDir()
 	s := startServer(t, "serve", "--allow-path", t.TempDir(), "--allow-path", allowed, "--warehouse", warehouse)
 	weir(t, "health", "--ready", "--http", s.url).end(0)
+	if _, err := os.Stat(warehouse); err == nil {
+		t.Error("the warehouse was made before the first write")
+	}
+	s.call("POST", "/v1/sql", "CREATE TABLE t (n int)")
 	for dir, permitted := range map[string]bool{allowed: true, warehouse: true, other: false} {
 		path := "'" + dir + "/t.parquet'"
 		_, got := s.call("POST", "/v1/sql?format=csv", "COPY (SELECT 7 AS n) TO "+path+"; SELECT n FROM read_parquet("+path+")")
