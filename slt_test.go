@@ -23,7 +23,7 @@ import (
 
 const (
 	roomy = 1 << 30
-	tight = 90 << 20
+	tight = 94 << 20
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

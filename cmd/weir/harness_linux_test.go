@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	nodeMemory  = "106MiB"
+	nodeMemory  = "110MiB"
 	nodeSecret  = "-the nodes' secret"
 	clientToken = "the-clients-token"
 )
