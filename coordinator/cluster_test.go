@@ -28,6 +28,8 @@ type client struct {
 	*testcluster.Cluster
 	t       *testing.T
 	session *coordinator.Session
+	// keepsTables excuses the memory of registered tables.
+	keepsTables bool
 }
 
 func newClient(t *testing.T, workers int, pool int64, threads int, statements ...string) client {
@@ -95,6 +97,9 @@ func (c client) answer(statement string) string {
 
 func (c client) checkIdle() {
 	c.t.Helper()
+	if c.keepsTables {
+		return
+	}
 	if held := c.Settle(); held != 0 {
 		c.t.Fatalf("the nodes still hold %d bytes", held)
 	}

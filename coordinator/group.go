@@ -50,7 +50,10 @@ func (q *writeQueue) commitGroup(first *request) {
 			r = nil
 		}
 	}
-	g.commit()
+	err := g.commit()
+	writers := len(g.staged) + q.length()
+	g.answer(err)
+	q.linger(writers)
 }
 
 func (q *writeQueue) begin(first *request) (*table.Change, error) {
@@ -91,10 +94,11 @@ func (g *group) add(r *request) bool {
 		cancel(nil)
 		return !r.redefines()
 	}
-	late := errors.Is(err, errGroupIsDue) || errors.Is(context.Cause(ctx), errGroupIsDue)
+	alone := len(g.staged) == 0
+	// The change's waits for memory end with the statement that began it, which is no fault of those after it.
+	late := errors.Is(err, errGroupIsDue) || errors.Is(context.Cause(ctx), errGroupIsDue) || !alone && g.staged[0].result.ctx.Err() != nil
 	cancel(nil)
 	r.closeResult()
-	alone := len(g.staged) == 0
 	if alone { // with nobody left waiting, the engine may be closed at any moment
 		g.change.Close()
 	}
@@ -144,20 +148,23 @@ func (g *group) stage(ctx context.Context, members []*request, inTime func() boo
 	return g.writeTree(ctx, g.change, fused.Tree, r.settings, func(w *writing) error { return w.add(inTime) })
 }
 
-// commit tells the staged requests their outcome, or has them run again.
-func (g *group) commit() {
-	var err error
-	if len(g.staged) > 0 {
-		ctx, cancel := context.WithTimeout(context.Background(), commitTimeout)
-		defer cancel()
-		if len(g.staged) == 1 { // nobody else is harmed if it gives up before the commit has begun
-			err = context.Cause(g.staged[0].result.ctx)
-		}
-		if err == nil {
-			err = safely(ctx, func() error { return g.change.Commit(ctx) })
-		}
+// commit ends the change.
+func (g *group) commit() error {
+	defer g.change.Close()
+	if len(g.staged) == 0 {
+		return nil
 	}
-	g.change.Close()
+	// Nobody else is harmed if the only writer gives up before the commit has begun.
+	if err := context.Cause(g.staged[0].result.ctx); err != nil && len(g.staged) == 1 {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), commitTimeout)
+	defer cancel()
+	return safely(ctx, func() error { return g.change.Commit(ctx) })
+}
+
+// answer tells the staged requests their outcome, or has them run again.
+func (g *group) answer(err error) {
 	var again []*request
 	for _, r := range g.staged {
 		if err != nil {

@@ -41,6 +41,8 @@ type Result struct {
 	tables storedTables
 	onEnd  func()
 	err    error // errNoMoreRows after the last row
+	// committed says that the rows are those of a write, which stands whatever becomes of them.
+	committed bool
 
 	schema *arrow.Schema
 	// NextBatch has given out the first batched rows of current.
@@ -139,7 +141,9 @@ func (r *Result) end(err error) {
 		return
 	}
 	if r.err = err; !errors.Is(err, errNoMoreRows) {
-		r.err = failure(r.ctx, err)
+		if r.err = failure(r.ctx, err); r.committed {
+			r.err = sqlerr.From(r.err, sqlerr.Internal).WithHint("the change was committed, and only the rows of RETURNING are lost")
+		}
 	}
 	r.cancel(r.err)
 	if r.source != nil {

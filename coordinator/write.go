@@ -51,7 +51,7 @@ func (st *statement) write(bound *sql.Write, root *protocol.Node, analyze bool) 
 		return nil, err
 	}
 	if w.bound.HasRows && !analyze {
-		st.result.HasRows, st.result.Columns = true, w.bound.Columns
+		st.result.HasRows, st.result.Columns, st.result.committed = true, w.bound.Columns, true
 	}
 	return w.explained, nil
 }

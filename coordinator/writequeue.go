@@ -10,8 +10,12 @@ import (
 	"github.com/weirdb/weir/internal/sqlerr"
 )
 
-// maxQueuedWrites bounds the statements that wait for one table.
-const maxQueuedWrites = 10_000
+const (
+	// maxQueuedWrites bounds the statements that wait for one table.
+	maxQueuedWrites = 10_000
+	// lingerTime bounds the wait for writers that have just been answered to come back.
+	lingerTime = 4 * time.Millisecond
+)
 
 // A request is a statement's wait for its turn at a table.
 type request struct {
@@ -35,6 +39,8 @@ type writeQueue struct {
 	*Coordinator
 	table   string
 	waiting []*request
+	// joined is signalled when a request is added.
+	joined chan struct{}
 }
 
 // alone runs an action when no write to a table is under way.
@@ -49,7 +55,7 @@ func (c *Coordinator) enqueue(table string, r *request) error {
 	all.mu.Lock()
 	q := all.byTable[table]
 	if q == nil {
-		q = &writeQueue{Coordinator: c, table: table}
+		q = &writeQueue{Coordinator: c, table: table, joined: make(chan struct{}, 1)}
 		all.byTable[table] = q
 		go q.serve()
 	} else if len(q.waiting) >= maxQueuedWrites {
@@ -59,6 +65,10 @@ func (c *Coordinator) enqueue(table string, r *request) error {
 	q.waiting = append(q.waiting, r)
 	r.waitFor("earlier writes")
 	all.mu.Unlock()
+	select {
+	case q.joined <- struct{}{}:
+	default:
+	}
 	select {
 	case err := <-r.done:
 		return err
@@ -120,6 +130,27 @@ func (q *writeQueue) first() *request {
 	r := q.waiting[0]
 	q.waiting = slices.Delete(q.waiting, 0, 1)
 	return r
+}
+
+func (q *writeQueue) length() int {
+	q.writes.mu.Lock()
+	defer q.writes.mu.Unlock()
+	return len(q.waiting)
+}
+
+// linger gives a number of writers a moment to be in the queue together. Clients that write in a loop would
+// otherwise split into those that are being committed and those that just missed it. A lone writer never waits.
+func (q *writeQueue) linger(writers int) {
+	if writers < 2 {
+		return
+	}
+	for over := time.After(lingerTime); q.length() < writers; {
+		select {
+		case <-q.joined:
+		case <-over:
+			return
+		}
+	}
 }
 
 func (q *writeQueue) serve() {

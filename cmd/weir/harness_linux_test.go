@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -56,7 +57,7 @@ func (l *liveLog) String() string {
 var listening = regexp.MustCompile(`msg=listening .* http=(\S+) .*gossip=(\S+) .*\n`)
 
 // startServer gives the common settings as variables, so that args can override them.
-func startServer(t *testing.T, args ...string) *server {
+func startServer(t testing.TB, args ...string) *server {
 	t.Helper()
 	spill, err := filepath.EvalSymlinks(t.TempDir())
 	must(t, err)
@@ -114,17 +115,45 @@ func (s *server) awaitLog(text string) {
 	s.await("it logs "+text, func() bool { return strings.Contains(s.log.String(), text) })
 }
 
-func (s *server) call(method, path, body string) (status int, answer string) {
-	s.t.Helper()
+func (s *server) send(method, path, body string) (status int, answer string, err error) {
 	request, err := http.NewRequestWithContext(s.t.Context(), method, s.url+path, strings.NewReader(body))
-	must(s.t, err)
+	if err != nil {
+		return 0, "", err
+	}
 	request.Header.Set("Authorization", "Bearer "+clientToken)
 	response, err := s.client.Do(request)
-	must(s.t, err)
+	if err != nil {
+		return 0, "", err
+	}
 	defer func() { _ = response.Body.Close() }()
 	text, err := io.ReadAll(response.Body)
+	return response.StatusCode, string(text), err
+}
+
+func (s *server) call(method, path, body string) (status int, answer string) {
+	s.t.Helper()
+	status, answer, err := s.send(method, path, body)
 	must(s.t, err)
-	return response.StatusCode, string(text)
+	return status, answer
+}
+
+// errRefused is an answer from the server, as opposed to none.
+var errRefused = errors.New("the statement failed")
+
+// try runs a script, and returns its last rows as CSV. Any goroutine may call it.
+func (s *server) try(script string) (string, error) {
+	status, answer, err := s.send("POST", "/v1/sql?format=csv", script)
+	if err == nil && status != http.StatusOK {
+		err = fmt.Errorf("%w: %s: %s", errRefused, script, answer)
+	}
+	return answer, err
+}
+
+func (s *server) answer(script string) string {
+	s.t.Helper()
+	answer, err := s.try(script)
+	must(s.t, err)
+	return answer
 }
 
 func (s *server) decode(method, path, body string, into any) {

@@ -38,14 +38,18 @@ func TestMain(m *testing.M) {
 // A process is the command, set up to run in an empty folder of its own.
 type process struct {
 	*exec.Cmd
-	t              *testing.T
+	t              testing.TB
 	stdout, stderr bytes.Buffer
 	// seenPeak is the highest RSS that end saw while it waited.
 	seenPeak atomic.Int64
 }
 
-func weir(t *testing.T, args ...string) *process {
-	ctx, cancel := context.WithTimeout(t.Context(), hang)
+func weir(t testing.TB, args ...string) *process {
+	patience := hang
+	if _, measures := t.(*testing.B); measures {
+		patience = time.Hour
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
 	p := &process{Cmd: exec.CommandContext(ctx, binary, args...), t: t}
 	p.Dir, p.Stdout, p.Stderr = t.TempDir(), &p.stdout, &p.stderr
@@ -123,14 +127,14 @@ func (p *process) startPiped() (in, out *os.File) {
 	return in, out
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func wantEmpty(t *testing.T, dir string) {
+func wantEmpty(t testing.TB, dir string) {
 	t.Helper()
 	if entries, err := os.ReadDir(dir); err != nil || len(entries) > 0 {
 		t.Errorf("%s holds %v, %v", dir, entries, err)
