@@ -79,7 +79,8 @@ func (m *metadata) addSnapshot(s *snapshot) (err error) {
 	if s.encoded, err = json.Marshal(s); err != nil {
 		return err
 	}
-	m.Snapshots, m.Current, m.LastSequence = append(m.Snapshots, s), &s.ID, s.Sequence
+	// A pointer into a snapshot, or from one into m, would keep every earlier version in memory.
+	m.Snapshots, m.Current, m.LastSequence = append(m.Snapshots, s), new(s.ID), s.Sequence
 	m.SnapshotLog = append(m.SnapshotLog, snapshotLogged{s.ID, s.Millis})
 	main := m.Refs[mainBranch]
 	main.Snapshot, main.Type = s.ID, "branch"

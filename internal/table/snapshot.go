@@ -39,7 +39,7 @@ func (c *Change) writeSnapshot(ctx context.Context, writes *batch) (*newSnapshot
 	}
 	m := c.next
 	s := &newSnapshot{snapshot: &snapshot{
-		ID: c.snapshot, Parent: c.base.Current, Sequence: m.LastSequence + 1, Millis: m.UpdatedMillis, SchemaID: &m.SchemaID,
+		ID: c.snapshot, Parent: c.base.Current, Sequence: m.LastSequence + 1, Millis: m.UpdatedMillis, SchemaID: new(m.SchemaID),
 		List: m.locate("metadata/" + listPrefix + m.stem() + c.id + ".avro"), Summary: c.summary(data, deletes),
 	}}
 	for content, d := range []difference{iceberg.ManifestContentData: data, iceberg.ManifestContentDeletes: deletes} {

@@ -5,8 +5,10 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"runtime"
 	"testing"
 	"time"
+	"weak"
 
 	"github.com/weirdb/weir/internal/cache"
 	"github.com/weirdb/weir/internal/catalog"
@@ -256,4 +258,18 @@ func TestLargelyDeletedFileIsRewrittenOneWriteLater(t *testing.T) {
 	})
 	step(0, func(change *Change) { describe(t, change, 4<<20, 900, 3, 900) })
 	step(1, func(change *Change) { describe(t, change, 600, 1, 4, 1) })
+}
+
+func TestEarlierVersionsLeaveMemory(t *testing.T) {
+	c := open(t, Config{Warehouse: t.TempDir()})
+	create(t, c, "t", rows{0: "a"})
+	version, first := weak.Make(current(t, c, "t")), weak.Make(current(t, c, "t").current())
+	put(t, c, "t", rows{1: "b"})
+	if runtime.GC(); version.Value() != nil {
+		t.Error("replaced metadata is still held")
+	}
+	must(t, c.Vacuum(ctx, "t"))
+	if runtime.GC(); first.Value() != nil {
+		t.Error("an expired snapshot is still held")
+	}
 }
