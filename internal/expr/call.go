@@ -136,7 +136,11 @@ func noSuchFunction(name string, args []*Expr) error {
 	}
 	if isOperator(name) && len(args) > 0 {
 		written := strings.Join(slices.Insert(names, len(names)-1, name), " ")
-		return sqlerr.New(sqlerr.UndefinedFunction, "operator does not exist: %s", written).WithHint("you might need to add explicit type casts")
+		err := sqlerr.New(sqlerr.UndefinedFunction, "operator does not exist: %s", written)
+		if first, last := args[0].Type, args[len(args)-1].Type; first == types.Text && last.IsNumeric() || last == types.Text && first.IsNumeric() {
+			return err.WithHint("cast the text, as in month::int, or compare it with text, as in month = '01'")
+		}
+		return err.WithHint("you might need to add explicit type casts")
 	}
 	err := sqlerr.New(sqlerr.UndefinedFunction, "function %s(%s) does not exist", name, strings.Join(names, ", "))
 	var known []string

@@ -40,7 +40,7 @@ func (m *Merger) Add(path string, columns []types.Column) ([]int, error) {
 				return nil, err
 			}
 		case !isFirst && !m.ByName:
-			return nil, lacking(path, column.Name, m.first)
+			return nil, Lacking(path, column.Name, m.first)
 		case len(m.columns) == MaxMergedColumns:
 			return nil, sqlerr.New(sqlerr.LimitExceeded, "%s: the files have more than %d columns between them", path, MaxMergedColumns)
 		default:
@@ -55,7 +55,7 @@ func (m *Merger) Add(path string, columns []types.Column) ([]int, error) {
 			present[place] = true
 		}
 		if absent := slices.Index(present, false); absent >= 0 {
-			return nil, lacking(m.first, m.columns[absent].Name, path)
+			return nil, Lacking(m.first, m.columns[absent].Name, path)
 		}
 	}
 	return places, nil
@@ -90,7 +90,8 @@ func (m *Merger) meet(place int, t types.Type, path string) error {
 	return nil
 }
 
-func lacking(has, name, lacks string) error {
+// Lacking returns the error for a column that one file has and another lacks.
+func Lacking(has, name, lacks string) error {
 	return sqlerr.New(sqlerr.TypeMismatch, "the files' schemas differ: %s has a column %q, but %s does not", has, name, lacks).
 		WithHint("pass union_by_name => true to read it as NULL there")
 }

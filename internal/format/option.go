@@ -43,8 +43,8 @@ func (o Option) Bool() (bool, error) {
 	case o.Type == types.Bool || o.Type.IsInteger():
 		return o.Values[0].Bool(), nil
 	case o.Type == types.Text:
-		if value, err := strconv.ParseBool(o.Values[0].Text); err == nil {
-			return value, nil
+		if value, err := types.Parse(types.Bool, o.Values[0].Text); err == nil {
+			return value.Bool(), nil
 		}
 	}
 	return false, o.Invalid("true or false")

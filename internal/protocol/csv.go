@@ -8,6 +8,8 @@ type CSV struct {
 	Nulls                       []string
 	DateFormat, TimestampFormat string
 	MaxLineBytes                int
+	// QuotedNulls makes a text for NULL count in quotes too.
+	QuotedNulls bool
 	// NullPadding makes the fields that a short row lacks NULL.
 	NullPadding bool
 	// IgnoreErrors leaves bad rows out. RejectsFile, if set, is where they are listed.

@@ -22,6 +22,9 @@ type Request struct {
 	Options []format.Option
 	// Like, if set, has the columns of files that came before these. The table begins with them. See Remember.
 	Like []types.Column
+	// Into has the columns of a table that the files are to load. Text formats then read those types, other
+	// partition folders are ignored, and files that tell no format are CSV.
+	Into []types.Column
 	// Reserve, if set, is asked for the bytes that the list of files takes, in the table and in a plan that scans it.
 	Reserve func(bytes int64) error
 }
@@ -47,13 +50,19 @@ func (f *Formats) Describe(ctx context.Context, request Request) (*catalog.Table
 		return nil, err
 	}
 	if source.Format == "" {
-		if source.Format, err = f.detect(ctx, source.Files); err != nil {
+		if source.Format, err = f.detect(ctx, source.Files, request.Into != nil); err != nil {
 			return nil, err
 		}
 	}
 	partitions, err := findPartitions(source.Files, o, request)
 	if err != nil {
 		return nil, err
+	}
+	if request.Into != nil {
+		var typed []types.Column
+		partitions, typed = loadedPartitions(partitions, request.Into)
+		o.hiveTypes = append(typed, o.hiveTypes...)
+		o.forFormat = f.loadOptions(ctx, source, o.forFormat, request.Into, partitions)
 	}
 	if err := declareTypes(partitions, o.hiveTypes, source.Files); err != nil {
 		return nil, err

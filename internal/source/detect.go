@@ -38,7 +38,7 @@ func extension(name string) string {
 func formatByName(name string) string { return extensions[extension(name)] }
 
 // detect returns the format that the files' names tell, or else the start of the first.
-func (f *Formats) detect(ctx context.Context, files []protocol.File) (string, error) {
+func (f *Formats) detect(ctx context.Context, files []protocol.File, orCSV bool) (string, error) {
 	var name, toldBy string
 	for _, file := range files {
 		switch found := formatByName(file.Path); {
@@ -53,10 +53,10 @@ func (f *Formats) detect(ctx context.Context, files []protocol.File) (string, er
 	if name != "" {
 		return name, nil
 	}
-	return f.formatBySignature(ctx, files[0])
+	return f.formatBySignature(ctx, files[0], orCSV)
 }
 
-func (f *Formats) formatBySignature(ctx context.Context, file protocol.File) (string, error) {
+func (f *Formats) formatBySignature(ctx context.Context, file protocol.File, orCSV bool) (string, error) {
 	reader, err := f.fs.Open(ctx, file)
 	if err != nil {
 		return "", err
@@ -70,6 +70,9 @@ func (f *Formats) formatBySignature(ctx context.Context, file protocol.File) (st
 		if bytes.HasPrefix(start, []byte(signature)) {
 			return name, nil
 		}
+	}
+	if orCSV {
+		return "csv", nil
 	}
 	return "", sqlerr.New(sqlerr.BadParameter, "neither the name of %s nor its first bytes tell its format", file.Path).WithHint(nameTheFormat)
 }

@@ -68,7 +68,7 @@ func findPartitions(files []protocol.File, o options, request Request) ([]partit
 // declareTypes gives keys the types of the option hive_types, which must suit all their values.
 func declareTypes(keys []partitionKey, declared []types.Column, files []protocol.File) error {
 	for _, column := range declared {
-		i := slices.IndexFunc(keys, func(key partitionKey) bool { return strings.EqualFold(key.name, column.Name) })
+		i := slices.IndexFunc(keys, func(key partitionKey) bool { return key.names(column) })
 		switch {
 		case i < 0:
 			return sqlerr.New(sqlerr.UndefinedColumn, "hive_types names %q, which is not a partition column of %s", column.Name, files[0].Path)
@@ -78,7 +78,7 @@ func declareTypes(keys []partitionKey, declared []types.Column, files []protocol
 		for file, escaped := range keys[i].escaped {
 			if _, err := parseValue(column.Type, escaped); err != nil {
 				return sqlerr.New(sqlerr.BadText, "%s: partition column %q: %s", files[file].Path, keys[i].name, sqlerr.From(err, sqlerr.BadText).Message).
-					WithHint("give it another type in hive_types")
+					WithHint("give it another type in hive_types, or " + ignoringFolder)
 			}
 		}
 		keys[i].declared = &column.Type

@@ -46,7 +46,7 @@ func (f *Formats) Named(name string) (format.Format, error) {
 	if found := f.byName[name]; found != nil {
 		return found, nil
 	}
-	return nil, sqlerr.New(sqlerr.Unsupported, "reading the format %q is not supported", name)
+	return nil, sqlerr.New(sqlerr.Unsupported, "reading the format %q is not supported", name).WithHint("use csv, json, parquet or arrow")
 }
 
 // Survey fills in the splits and buffers of a scan and of its deletes.

@@ -23,14 +23,14 @@ var fileFunctions = map[string]string{
 	"read_arrow": "arrow",
 }
 
-// files binds the files that the patterns match. If formatName is empty, the files tell it.
-func (b *binder) files(formatName string, patterns []string, options []format.Option, at int32) relation {
-	key := fmt.Sprintf("%q %q", formatName, patterns)
-	for _, option := range options {
+// files binds the files that a request matches.
+func (b *binder) files(request source.Request, at int32) relation {
+	key := fmt.Sprintf("%q %q", request.Format, request.Patterns)
+	for _, option := range request.Options {
 		key += fmt.Sprintf(" %q %v %#v", option.Name, option.Type, option.Values)
 	}
 	if b.described[key] == nil {
-		table, err := b.env.Files(b.ctx, source.Request{Format: formatName, Patterns: patterns, Options: options})
+		table, err := b.env.Files(b.ctx, request)
 		check(err, at)
 		b.described[key] = table
 	}
@@ -51,7 +51,7 @@ func (b *binder) fileFunction(name string, f *pg.FuncCall, outer *scope) relatio
 		}
 		options = append(options, option)
 	}
-	return b.files(fileFunctions[name], patterns, options, location(f.Args[0]))
+	return b.files(source.Request{Format: fileFunctions[name], Patterns: patterns, Options: options}, location(f.Args[0]))
 }
 
 func (b *binder) patterns(function string, arg *pg.Node, outer *scope) (patterns []string) {

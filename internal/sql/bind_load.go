@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -27,13 +28,13 @@ func (b *binder) copyFrom(s *pg.CopyStmt) Statement {
 	for _, c := range columns {
 		expected = append(expected, types.Column{Name: d.Columns[c].Name, Type: d.Columns[c].Type})
 	}
-	formatName, options := loadOptions(s.Options)
-	request := source.Request{Format: formatName, Patterns: []string{path}, Options: options}.ForTable(expected)
-	r := b.files(request.Format, request.Patterns, request.Options, d.at)
+	request := loadRequest(s.Options)
+	request.Patterns, request.Into = []string{path}, expected
+	r := b.files(request, d.at)
 	if len(r.columns) != len(columns) {
 		failf(d.at, sqlerr.TypeMismatch, "%s has %d columns, where table %q expects %d", path, len(r.columns), d.Name, len(columns))
 	}
-	r.columns = inOrderOf(expected, r.columns)
+	r.columns = inOrderOf(expected, r.columns, path, d.at)
 	rows := b.conform(d, r, columns)
 	if s.WhereClause != nil {
 		q := b.newBlock(nil, "WHERE")
@@ -43,37 +44,76 @@ func (b *binder) copyFrom(s *pg.CopyStmt) Statement {
 	return b.write(&Write{}, inserted(d, rows), nil, nil)
 }
 
-func loadOptions(list []*pg.Node) (formatName string, options []format.Option) {
+// readers turns the names of COPY TO's formats into those that read them.
+var readers = strings.NewReplacer("jsonl", "json", "arrows", "arrow")
+
+// loadRequest turns COPY's options into those of a function that reads files.
+func loadRequest(list []*pg.Node) (request source.Request) {
+	seen := map[string]bool{}
 	for _, n := range list {
 		def := n.GetDefElem()
-		option := format.Option{Name: def.Defname, Values: []types.Value{types.BoolValue(true)}, Type: types.Bool, Position: int(def.Location)}
-		if def.Arg != nil {
-			option.Values[0], option.Type = types.TextValue(optionText(def)), types.Text
+		if seen[def.Defname] {
+			failf(def.Location, sqlerr.Syntax, "option %s is given twice", strings.ToUpper(def.Defname))
 		}
-		if slices.ContainsFunc(options, func(other format.Option) bool { return other.Name == option.Name }) {
-			failf(def.Location, sqlerr.Syntax, "option %s is given twice", strings.ToUpper(option.Name))
+		seen[def.Defname] = true
+		option := format.Option{Name: def.Defname, Type: types.Text, Position: int(def.Location)}
+		switch def.Defname {
+		case "format":
+			name := strings.ToLower(optionText(def))
+			request.Format = readers.Replace(cmp.Or(formatSynonyms[name], name))
+			continue
+		case "on_error":
+			action := strings.ToLower(optionText(def))
+			if action != "stop" && action != "ignore" {
+				failf(def.Location, sqlerr.BadParameter, "option ON_ERROR takes stop or ignore")
+			}
+			option.Name, option.Values, option.Type = "ignore_errors", []types.Value{types.BoolValue(action == "ignore")}, types.Bool
+		case "array":
+			if !optionBool(def) {
+				continue
+			}
+			option.Name, option.Values = "format", []types.Value{types.TextValue("array")}
+		default:
+			option.Values, option.Type = optionValues(def)
 		}
-		if def.Defname == "format" {
-			formatName = strings.Replace(strings.ToLower(optionText(def)), "jsonl", "json", 1)
-		} else {
-			options = append(options, option)
-		}
+		request.Options = append(request.Options, option)
 	}
-	return formatName, options
+	return request
 }
 
-// inOrderOf goes by name if a file has all the expected names, and otherwise leaves its columns in their places.
-func inOrderOf(expected []types.Column, found []column) []column {
-	ordered := make([]column, len(expected))
-	for i, want := range expected {
-		at := slices.IndexFunc(found, func(c column) bool { return c.name == want.Name })
-		if at < 0 {
-			at = slices.IndexFunc(found, func(c column) bool { return strings.EqualFold(c.name, want.Name) })
-		}
-		if at < 0 || slices.Contains(ordered[:i], found[at]) {
-			return found
-		}
-		ordered[i] = found[at]
+func optionValues(def *pg.DefElem) (values []types.Value, t types.Type) {
+	if def.Arg == nil {
+		return []types.Value{types.BoolValue(true)}, types.Bool
 	}
-	return ordered
+	if def.Arg.GetList() == nil {
+		return []types.Value{types.TextValue(optionText(def))}, types.Text
+	}
+	for _, text := range stringsOf(def.Arg.GetList().Items) {
+		values = append(values, types.TextValue(text))
+	}
+	return values, types.Text
+}
+
+// inOrderOf goes by name if a file has all the expected names. Otherwise it goes by position, unless a name says that this is wrong.
+func inOrderOf(expected []types.Column, found []column, path string, at int32) []column {
+	ordered, lacking, moved := make([]column, len(expected)), "", ""
+	for i, want := range expected {
+		place := slices.IndexFunc(found, func(c column) bool { return c.name == want.Name })
+		if place < 0 {
+			place = slices.IndexFunc(found, func(c column) bool { return strings.EqualFold(c.name, want.Name) })
+		}
+		if place < 0 || slices.Contains(ordered[:i], found[place]) {
+			lacking = want.Name
+		} else if ordered[i] = found[place]; place != i {
+			moved = want.Name
+		}
+	}
+	switch {
+	case lacking == "":
+		return ordered
+	case moved != "":
+		fail(sqlerr.New(sqlerr.TypeMismatch, "%s has no column %q, and has %q in another place than the table", path, lacking, moved).
+			WithHint("list the table's columns in the file's order, as in COPY t (b, a) FROM, or use INSERT with a SELECT"), at)
+	}
+	return found
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/weirdb/weir/internal/catalog"
 	"github.com/weirdb/weir/internal/plan"
+	"github.com/weirdb/weir/internal/source"
 	"github.com/weirdb/weir/internal/sqlerr"
 	"github.com/weirdb/weir/internal/types"
 )
@@ -39,7 +40,7 @@ func schemaOf(ref *pg.RangeVar) string {
 // table binds the name of a CTE, a view or a table, or a path.
 func (b *binder) table(ref *pg.RangeVar, outer *scope) relation {
 	if path, ok := b.source.paths[int(ref.Location)]; ok {
-		return b.files("", []string{path}, nil, ref.Location)
+		return b.files(source.Request{Patterns: []string{path}}, ref.Location)
 	}
 	var ctes []*cte
 	for s := outer; s != nil && ref.Schemaname == ""; s = s.parent {

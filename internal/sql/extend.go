@@ -63,6 +63,9 @@ func (e *extender) add(previous, t token) {
 	case previous.syntax == "format" && t.syntax == "json" && len(e.clauses) == 2 && e.clauses[0] == "options":
 		e.found.jsonFormat = previous.start // the grammar keeps these two words for itself
 		e.overwrite(t, "''")
+	case previous.syntax == "=" && t.syntax == ">" && len(e.clauses) == 2 && e.clauses[0] == "options":
+		e.overwrite(previous, "") // a COPY takes an option as hints spell it, name => value
+		e.overwrite(t, "")
 	case t.kind == tokenParam && len(e.clauses) == 1 && clause == "to":
 		e.found.copyTarget = &t
 		e.overwrite(t, "''")

@@ -101,7 +101,7 @@ func (c *converter) takesAnything() bool { return c.Type == types.Text }
 
 // isNullText reports whether a field of a text column is NULL. One in quotes never is.
 func (c *converter) isNullText(value []byte, quoted bool) bool {
-	return value == nil || !quoted && (len(value) == 0 && len(c.options.Nulls) == 0 || isGivenNull(c.options, value))
+	return value == nil || (!quoted || c.options.QuotedNulls) && (len(value) == 0 && len(c.options.Nulls) == 0 || isGivenNull(c.options, value))
 }
 
 // value converts a field of a column that is not text, and reports whether it could.

@@ -57,6 +57,12 @@ func utf16Order(head []byte) string {
 	return ""
 }
 
+// neverWithinWords are signs, capitals and gaps in Windows-1252, but small letters in Central European, Mac or DOS text.
+const neverWithinWords = "\x81\x82\x84\x86\x87\x88\x89\x8d\x8e\x8f\x90\x9d\x9f\xa1\xa4\xb3\xb6\xb9\xbe\xbf"
+
+func isLower(c byte) bool  { return c-'a' <= 'z'-'a' }
+func isLetter(c byte) bool { return isLower(c | 0x20) }
+
 // guessEncoding tells UTF-8 from Windows-1252 by some whole lines. It returns "" if they are ASCII.
 // Text that is mostly UTF-8 is taken for it, so that a stray byte is an error at its own line.
 func guessEncoding(text []byte) (string, *sqlerr.Error) {
@@ -66,7 +72,7 @@ func guessEncoding(text []byte) (string, *sqlerr.Error) {
 		}
 		return utf8Name, nil
 	}
-	var sequences, strays, high, crowded, run int
+	var sequences, strays, high, crowded, misplaced, run int
 	for i, c := range text {
 		if c < utf8.RuneSelf {
 			run = 0
@@ -75,6 +81,7 @@ func guessEncoding(text []byte) (string, *sqlerr.Error) {
 		// Western words have few accented letters in a row. Other scripts have nothing else.
 		high, run = high+1, run+1
 		crowded += kernel.Bit(run > 3)
+		misplaced += kernel.Bit(strings.IndexByte(neverWithinWords, c) >= 0 && i > 0 && i+1 < len(text) && isLetter(text[i-1]) && isLower(text[i+1]))
 		if _, size := utf8.DecodeRune(text[i:]); size > 1 {
 			sequences, strays = sequences+1, strays-size+1
 		} else {
@@ -84,9 +91,9 @@ func guessEncoding(text []byte) (string, *sqlerr.Error) {
 	switch {
 	case sequences >= strays:
 		return utf8Name, nil
-	case crowded*8 >= high:
+	case (crowded+misplaced)*8 >= high:
 		return "", sqlerr.New(sqlerr.BadData, "the text is neither UTF-8 nor, by its look, Windows-1252").
-			WithHint("name its encoding, as in encoding => 'windows-1251', 'shift_jis', 'gbk' or 'windows-1252'")
+			WithHint("name its encoding, as in encoding => 'windows-1250', 'windows-1251', 'macintosh', 'shift_jis', 'gbk' or 'windows-1252'")
 	}
 	return windows1252, nil
 }

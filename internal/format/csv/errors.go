@@ -140,17 +140,17 @@ func badValue(c *protocol.CSVColumn, value []byte) *sqlerr.Error {
 			}
 		}
 	case c.Type.IsNumeric():
-		if _, ok := scanNumber(nil, trim(value), c.Decimal, c.Thousands); ok && c.Type.IsInteger() {
+		if _, ok := scanNumber(nil, trim(value), c.Decimal, c.Thousands); ok && c.Type.IsInteger() && c.Inferred {
 			other = typesOption(c.Name, "double")
 		} else if strings.Trim(excerpt(value), "+-0123456789,. ") == "" && strings.ContainsAny(excerpt(value), ",.") && !ok {
 			other = "decimal_separator and thousands"
 		}
 	}
-	how := "does not fit the type " + c.Type.String()
-	if c.Inferred {
-		how += ", which was inferred from a sample"
+	if !c.Inferred {
+		return sqlerr.New(code, "%q does not fit the type %s", excerpt(value), c.Type).WithHint("give the column another type, or pass %s or %s", other, setAside)
 	}
-	return sqlerr.New(code, "%q %s", excerpt(value), how).WithHint("pass %s, %s, or %s", typesOption(c.Name, "text"), other, setAside)
+	return sqlerr.New(code, "%q does not fit the type %s, which was inferred from a sample", excerpt(value), c.Type).
+		WithHint("pass %s, %s, or %s", typesOption(c.Name, "text"), other, setAside)
 }
 
 // typesOption returns the option that gives a column a type, ready to be pasted.

@@ -36,7 +36,7 @@ func (n *sniffer) findLayout(ctx context.Context, file protocol.File, found *pro
 		return layout, place(file.Path, 0, sqlerr.From(err, sqlerr.BadParameter))
 	}
 	end := int(n.index.ends[first.at+first.fields])
-	plain := !n.dressed && row == 0 && n.Delimiter == ',' && n.text[end] == '\n' && (found.Encoding == "" || found.Encoding == utf8Name)
+	plain := !n.dressed && row == 0 && n.Delimiter != ';' && n.text[end] == '\n' && (found.Encoding == "" || found.Encoding == utf8Name)
 	found.KeepEmpty = !n.skipEmpty.or(!plain)
 	if n.pos, n.afterCR = int(n.from-n.base), false; hasHeader {
 		n.pos, n.afterCR = end+1, n.text[end] == '\r'

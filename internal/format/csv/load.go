@@ -99,7 +99,7 @@ func (c *column) loadRest(dst *frame.Vector, rows, rest []int32) error {
 func (c *column) loadText(dst *frame.Vector, spans []span, rows []int32) {
 	r := c.reader
 	views, text, quote := frame.Write[frame.View](dst, len(rows)), r.text[:cap(r.text)], r.Quote
-	asWritten := !r.Padded && (!r.index.high || r.found.Encoding != windows1252)
+	asWritten := !r.Padded && !r.options.QuotedNulls && (!r.index.high || r.found.Encoding != windows1252)
 	for i, s := range spans {
 		if asWritten && s.start < s.end {
 			if text[s.start] != quote {

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/weirdb/weir/frame"
@@ -68,6 +67,7 @@ func (s *settings) setters() map[string]func(format.Option) error {
 		"types": into(&s.typed, typeList), "columns": s.setColumns,
 		"dateformat": into(&s.DateFormat, datePattern), "timestampformat": into(&s.TimestampFormat, datePattern),
 		"encoding": into(&s.encoding, encodingName), "compression": into(&s.compression, compressionName),
+		"allow_quoted_nulls": into(&s.QuotedNulls, format.Option.Bool), "new_line": checkLineEnd,
 		"sample_size": into(&s.sampleRows, sampleSize), "max_line_size": into(&s.MaxLineBytes, lineSize),
 	}
 }
@@ -180,6 +180,14 @@ func textAs(o format.Option, parse func(string) (string, bool), takes string) (s
 	return "", o.Invalid(takes)
 }
 
+// checkLineEnd notes nothing, since every line end is read.
+func checkLineEnd(o format.Option) error {
+	_, err := textAs(o, func(end string) (string, bool) {
+		return end, slices.Contains([]string{`\n`, `\r\n`, `\r`, "\n", "\r\n", "\r"}, end)
+	}, `'\n', '\r\n' or '\r'`)
+	return err
+}
+
 func rejectsPath(o format.Option) (string, error) {
 	return textAs(o, func(path string) (string, bool) { return path, path != "" }, "a file's path")
 }
@@ -218,12 +226,7 @@ func typeList(o format.Option) ([]types.Column, error) {
 	if len(bare) == len(texts) {
 		return bare, nil
 	}
-	named, err := types.ParseType("struct(" + strings.Join(texts, ", ") + ")")
-	if err != nil {
-		return nil, sqlerr.New(sqlerr.BadParameter, "option %s: %s", o.Name, sqlerr.From(err, sqlerr.Syntax).Message).
-			WithHint(`write it as in %s => 'id bigint, "Unit Price" numeric(9,2)'`, o.Name).At(o.Position)
-	}
-	return named.Children(), nil
+	return o.Columns()
 }
 
 func (s *settings) setColumns(o format.Option) (err error) {

@@ -29,10 +29,6 @@ type inference struct {
 	mapThreshold int
 	root         shape
 
-	// fileNumber counts the files. metKnownKey says that the current one has a column of an earlier one.
-	fileNumber  int
-	metKnownKey bool
-
 	shapes             int
 	heapBytes, charged int64
 	scratch            []byte
@@ -101,7 +97,7 @@ func (f *inference) observeObject(s *shape, i, depth int) int {
 // shapeFor returns the shape of a key's values.
 func (f *inference) shapeFor(s *shape, at int, key []byte) *shape {
 	if m := s.byKey[string(key)]; m != nil {
-		f.metKnownKey = f.metKnownKey || s == &f.root && m.file < f.fileNumber
+		m.seen++
 		return &m.shape
 	}
 	if s.mapValues == nil && (len(key) > maxKeyBytes || f.err != nil || f.looksLikeMap(s)) {
@@ -145,7 +141,7 @@ func (f *inference) newMember(at int, key string) *member {
 		f.err = format.Within(f.file.Path, memory.Retry(f.ctx, patience, func() error { return f.memory.Grow(due) }))
 		f.charged += due
 	}
-	return &member{key: key, file: f.fileNumber}
+	return &member{key: key, seen: 1}
 }
 
 func memberBytes(key string) int64 { return shapeHeap + 4*int64(len(key)) }

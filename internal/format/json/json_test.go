@@ -181,10 +181,13 @@ func TestLongRowsAndLongArrays(t *testing.T) {
 
 func TestFilesAreSampledTogether(t *testing.T) {
 	h := newHarness(t)
-	if got := h.read("", `{"a":1}`, "", `[{"a":2.5,"b":true}]`); got != "a double precision, b boolean\n1|NULL\n2.5|true" {
+	if got := h.read("", `{"a":1}`, "", `[{"a":2.5,"b":true},{"a":3}]`); got != "a double precision, b boolean\n1|NULL\n2.5|true\n3|NULL" {
 		t.Errorf("got %s", got)
 	}
-	if got := h.read("", `{"a":1}`, `{"b":1}`); !strings.Contains(got, "schemas differ: b.json has no key in common") {
+	if got := h.read("", `{"a":1}`, `{"a":1,"b":null}`); !strings.Contains(got, `schemas differ: b.json has a column "b", but a.json does not`) {
+		t.Errorf("got %s", got)
+	}
+	if got := h.read("", `{"a":1,"b":1}`, `{"a":1}`); !strings.Contains(got, `schemas differ: a.json has a column "b", but b.json does not`) {
 		t.Errorf("got %s", got)
 	}
 }

@@ -3,6 +3,7 @@ package json
 import (
 	"context"
 
+	"github.com/weirdb/weir/internal/format"
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/sqlerr"
 	"github.com/weirdb/weir/internal/storage"
@@ -27,6 +28,8 @@ type sampler struct {
 	settings *settings
 	// rows is the estimate for the files that were sampled, which have fileBytes.
 	rows, fileBytes float64
+	// previous is the last file that had objects.
+	previous string
 }
 
 func (s *sampler) sample(ctx context.Context, source protocol.Source) error {
@@ -45,17 +48,37 @@ func (s *sampler) sample(ctx context.Context, source protocol.Source) error {
 		if total <= sampleBytes {
 			share = max(sampleBytes/int64(count), sampleBytes*file.Size/max(total, 1)+1)
 		}
-		known, pairs := len(s.root.members), s.root.pairs
-		s.fileNumber, s.metKnownKey = i, false
+		known, objects := len(s.root.members), s.root.objects
 		if err := s.sampleFile(ctx, file, share); err != nil {
 			return err
 		}
-		if known > 0 && s.root.pairs > pairs && s.root.mapValues == nil && !s.metKnownKey && !source.UnionByName && !s.options.Declared {
-			return sqlerr.New(sqlerr.TypeMismatch, "the files' schemas differ: %s has no key in common with the files before it", file.Path).
-				WithHint("pass union_by_name => true to read each file's keys as NULL in the others")
+		if objects = s.root.objects - objects; objects > 0 && !source.UnionByName && !s.options.Declared {
+			if err := s.compareKeys(file.Path, known, objects); err != nil {
+				return err
+			}
 		}
 	}
 	s.rows *= float64(total) / max(s.fileBytes, 1)
+	return nil
+}
+
+// compareKeys refuses a column that is in every row of one file and in none of another. A key that only some rows have may be absent by chance.
+func (s *sampler) compareKeys(path string, known int, objects int64) error {
+	for i, m := range s.root.members {
+		if i >= known {
+			m.neverIn = s.previous
+		}
+		switch {
+		case m.seen == 0:
+			m.neverIn = path
+		case m.seen >= objects:
+			m.alwaysIn = path
+		}
+		if m.seen = 0; m.alwaysIn != "" && m.neverIn != "" {
+			return format.Lacking(m.alwaysIn, m.key, m.neverIn)
+		}
+	}
+	s.previous = path
 	return nil
 }
 

@@ -48,8 +48,10 @@ type shape struct {
 type member struct {
 	key string
 	shape
-	// file is the first in which the key was seen.
-	file int
+	// seen counts the objects that have the key: for a column, only those of the file being sampled.
+	seen int64
+	// alwaysIn is a file that has the column in every row, and neverIn one that has it in none.
+	alwaysIn, neverIn string
 }
 
 func (s *shape) isMap() bool { return s.mapValues != nil || len(s.members) == 0 }

@@ -2,7 +2,6 @@ package parquet
 
 import (
 	"encoding/binary"
-	"encoding/hex"
 	"math"
 	"unsafe"
 
@@ -202,12 +201,7 @@ const uuidBytes, uuidTextBytes = 16, 36
 // formatUUIDs writes the text of each UUID in src to dst.
 func formatUUIDs(dst, src []byte) run {
 	for text := dst; len(src) >= uuidBytes; src, text = src[uuidBytes:], text[uuidTextBytes:] {
-		hex.Encode(text, src[:4])
-		hex.Encode(text[9:], src[4:6])
-		hex.Encode(text[14:], src[6:8])
-		hex.Encode(text[19:], src[8:10])
-		hex.Encode(text[24:], src[10:16])
-		text[8], text[13], text[18], text[23] = '-', '-', '-', '-'
+		types.AppendUUID(text[:0], src)
 	}
 	return run{data: dst, stride: uuidTextBytes}
 }

@@ -20,16 +20,6 @@ func isCancel(err error) bool {
 	return errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
 }
 
-// at puts the place of an error, a file and perhaps a column, before its message.
-func at(place string, err error) error {
-	if err == nil || isCancel(err) {
-		return err
-	}
-	placed := *sqlerr.From(err, sqlerr.IO)
-	placed.Message = place + ": " + placed.Message
-	return &placed
-}
-
 func readAt(source io.ReaderAt, into []byte, offset int64) error {
 	n, err := source.ReadAt(into, offset)
 	switch {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/weirdb/weir/internal/format"
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/storage"
 )
@@ -32,7 +33,7 @@ func (c *Footers) Open(ctx context.Context, file protocol.File, scan *protocol.S
 	if scan != nil {
 		if err := f.bind(f.footer, scan); err != nil {
 			f.Close()
-			return nil, at(file.Path, err)
+			return nil, format.Within(file.Path, err)
 		}
 	}
 	return f, nil
@@ -49,5 +50,5 @@ func (f *File) blame(column string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return at(fmt.Sprintf("%s: column %q", f.entry.key.Path, column), err)
+	return format.Within(fmt.Sprintf("%s: column %q", f.entry.key.Path, column), err)
 }

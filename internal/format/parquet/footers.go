@@ -13,6 +13,7 @@ import (
 	"io"
 
 	"github.com/weirdb/weir/internal/cache"
+	"github.com/weirdb/weir/internal/format"
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/storage"
 	"github.com/weirdb/weir/memory"
@@ -43,7 +44,7 @@ func (c *Footers) acquire(ctx context.Context, file protocol.File, source io.Rea
 		return readFooter(ctx, source, file.Size, grow)
 	})
 	if err != nil {
-		return nil, at(file.Path, err)
+		return nil, format.Within(file.Path, err)
 	}
 	return &entry{key: file, footer: parsed, unpin: unpin}, nil
 }

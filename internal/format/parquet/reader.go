@@ -104,7 +104,7 @@ func (r *Reader) Start(ctx context.Context, split protocol.Split, wanted func(fo
 	if err := r.layout.plan(ctx, f, group, r.headers); err != nil {
 		return err
 	}
-	return at(f.entry.key.Path, r.carve())
+	return format.Within(f.entry.key.Path, r.carve())
 }
 
 // Position implements format.Reader.
