@@ -45,7 +45,7 @@ func (f *Formats) Describe(ctx context.Context, request Request) (*catalog.Table
 	if err != nil {
 		return nil, err
 	}
-	source := protocol.Source{Format: request.Format, UnionByName: o.unionByName}
+	source := protocol.Source{Format: request.Format}
 	if source.Files, err = f.find(ctx, request); err != nil {
 		return nil, err
 	}
@@ -68,6 +68,8 @@ func (f *Formats) Describe(ctx context.Context, request Request) (*catalog.Table
 		return nil, err
 	}
 	keepPartitionTypes(partitions, request.Like)
+	// Which files arrive together is chance, and JSON may gain or lack keys from one batch to the next.
+	source.UnionByName = o.unionByName || request.Files != nil && source.Format == "json"
 	table, err := f.describe(ctx, source, o.forFormat, len(partitions) > 0)
 	if err == nil {
 		table, err = f.keepTypes(ctx, table, source, o.forFormat, request.Like, partitions)
@@ -75,6 +77,7 @@ func (f *Formats) Describe(ctx context.Context, request Request) (*catalog.Table
 	if err != nil {
 		return nil, err
 	}
+	table.UnionByName = o.unionByName
 	if err := addColumns(table, o, request); err != nil {
 		return nil, err
 	}

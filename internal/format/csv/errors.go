@@ -98,6 +98,10 @@ func totalsRow(firstColumn string) *sqlerr.Error {
 		WithHint("pass %s to keep it, or %s", typesOption(firstColumn, "text"), setAside)
 }
 
+func repeatedHeader() *sqlerr.Error {
+	return sqlerr.New(sqlerr.BadData, "the row repeats the header").WithHint("pass all_varchar => true to keep it, or %s", setAside)
+}
+
 func notUTF8(value []byte) *sqlerr.Error {
 	valid := 0
 	for valid < len(value) {

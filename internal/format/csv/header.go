@@ -100,11 +100,11 @@ func (h *head) typedBelow(row int) bool {
 }
 
 // isWord reports whether a cell is text, and not a way to write NULL or NaN.
-func (h *head) isWord(r record, i int) bool {
-	if h.cell(r, i) != textCell {
+func (n *sniffer) isWord(r record, i int) bool {
+	if n.cell(r, i) != textCell {
 		return false
 	}
-	value, _ := h.field(r, i)
+	value, _ := n.field(r, i)
 	_, special := nonFinite(trimScalar(value))
 	return !special && nullWord(trimScalar(value)) == 0
 }
@@ -112,8 +112,12 @@ func (h *head) isWord(r record, i int) bool {
 // titleRows returns how many rows stand above the table. Losing a row of data would be silent,
 // so the row after them must be plainly a header, and they must be plainly something else.
 func (h *head) titleRows() int {
-	if h.skip.given || !h.autoDetect || !h.header.or(true) || h.used < 2 {
+	if h.skip.given || !h.autoDetect || !h.header.or(true) {
 		return 0
+	}
+	if h.used < 2 {
+		// Above a single column, a title is several words, set apart from a name that has only typed values below it.
+		return kernel.Bit(len(h.rows) > 2 && h.afterBlank[1] && bytes.IndexByte(trim(h.rowText(h.rows[0])), ' ') > 0 && h.typedBelow(1))
 	}
 	const mostTitles = 100
 	// Of the rows above: the most cells filled in one, whether all differ from the table in width, and whether any reads like a title.

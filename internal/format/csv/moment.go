@@ -128,10 +128,10 @@ func (c *cursor) orderedDate(first, second int64, order spellings, shortYear boo
 	return inCentury(first), second, last, true
 }
 
-// fraction reads the digits after a second's point as microseconds, rounded.
+// fraction reads the digits after a second's point as microseconds. Finer ones are dropped, as in the other formats.
 func (c *cursor) fraction() int64 {
 	value, digits := c.number(1, 9)
-	return (value*powersOfTen[9-digits] + 500) / 1000
+	return value * powersOfTen[9-digits] / 1000
 }
 
 // clock reads hours and minutes, and optionally seconds, their fraction, and AM or PM.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/weirdb/weir/frame"
 	"github.com/weirdb/weir/internal/protocol"
+	"github.com/weirdb/weir/internal/sqlerr"
 	"github.com/weirdb/weir/internal/types"
 )
 
@@ -126,11 +127,11 @@ func (s *sampler) read(ctx context.Context, g *group, rows int64, tolerant bool)
 func (s *sampler) observe(ctx context.Context, g *group, tolerant bool) error {
 	s.rows, s.bytes = s.rows+int64(len(s.records)), s.bytes+int64(s.pos-s.start)
 	for row, r := range s.records {
-		if s.isTotals(g, row) {
+		if flaw := s.notData(g, row); flaw != nil {
 			if s.IgnoreErrors {
 				continue
 			}
-			return s.errorAt(ctx, s.base+int64(s.startOf(r)), totalsRow(g.layout.Columns[0].Name))
+			return s.errorAt(ctx, s.base+int64(s.startOf(r)), flaw)
 		}
 		if r.stray || int(r.fields) > s.width || int(r.fields) < len(g.evidence) && !s.NullPadding {
 			continue
@@ -149,6 +150,30 @@ func (s *sampler) observe(ctx context.Context, g *group, tolerant bool) error {
 		}
 	}
 	return nil
+}
+
+// notData returns the error for a row of the batch that would be counted, and turn typed columns into text, though it is no part of the table.
+func (s *sampler) notData(g *group, row int) *sqlerr.Error {
+	switch {
+	case s.isTotals(g, row):
+		return totalsRow(g.layout.Columns[0].Name)
+	case s.repeatsHeader(g, s.records[row]):
+		return repeatedHeader()
+	}
+	return nil
+}
+
+// repeatsHeader reports whether a row has the columns' names, as where files were joined end to end, and one column has a type to lose.
+func (s *sampler) repeatsHeader(g *group, r record) (typed bool) {
+	for i, c := range g.layout.Columns {
+		value, _ := s.field(r, i)
+		if !strings.EqualFold(asString(trim(bytes.TrimPrefix(value, []byte("\ufeff")))), c.Name) {
+			return false
+		}
+		e := &g.evidence[i]
+		typed = typed || c.Type == types.Unknown && e.possible != 0 && e.values > 0 && s.isWord(r, i)
+	}
+	return typed
 }
 
 var totalsWords = []string{"total", "totals", "grand total", "sum"}
