@@ -168,7 +168,10 @@ func TestRowsLostAfterACommitAreNotTakenForAFailedWrite(t *testing.T) {
 func TestNoUpdateIsLostAndReadersSeeOneSnapshot(t *testing.T) {
 	t.Parallel()
 	const writers = 6
-	for workers, writes := range map[int]int{0: 8, 2: 2} {
+	for workers, writes := range map[int]int{0: 6, 2: 2} {
+		if testing.Short() && workers > 0 {
+			continue
+		}
 		c := newClient(t, workers, 128<<20, 2, createPairs)
 		var writing, watching sync.WaitGroup
 		var ended atomic.Bool

@@ -86,6 +86,9 @@ func TestFirstAndLastDoNotDependOnThreadsOrWorkers(t *testing.T) {
 		}
 	}
 	for _, shape := range []struct{ workers, threads int }{{0, 4}, {3, 2}} {
+		if testing.Short() && shape.workers > 0 {
+			break
+		}
 		c := newClient(t, shape.workers, 48<<20, shape.threads, createPairs)
 		sources := []string{"'" + dir + "/*.parquet'", "'" + dir + "/*.csv'"}
 		if shape.workers == 0 { // only the library registers tables

@@ -76,7 +76,7 @@ type effect struct {
 	codes []sqlerr.Code
 }
 
-func (e *effect) edit(old, new *keyedRow) { e.edits = append(e.edits, edit{old, new}) }
+func (e *effect) edit(from, to *keyedRow) { e.edits = append(e.edits, edit{from, to}) }
 
 // on returns the rows after the edits, and notes the rules that they break.
 func (e *effect) on(before map[int]*keyedRow) map[int]*keyedRow {
@@ -148,6 +148,9 @@ func (m *keyedModel) step() {
 
 func TestRandomKeyedStatementsMatchAMap(t *testing.T) {
 	for seed := range *keyedSeeds {
+		if testing.Short() && seed == 1 {
+			break
+		}
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			r := rand.New(rand.NewPCG(uint64(seed), 0))

@@ -83,7 +83,7 @@ func (st *statement) drop(drop *sql.Drop) error {
 
 func (st *statement) vacuum(vacuum *sql.Vacuum) error {
 	ctx, c := st.result.ctx, st.session.coordinator
-	st.result.tables.close() // the state that was bound must not keep files alive
+	st.result.tables.close()     // the state that was bound must not keep files alive
 	if len(vacuum.Tables) == 0 { // there may still be files of dropped tables
 		return c.cluster.Tables.Vacuum(ctx, "")
 	}

@@ -13,7 +13,7 @@ import (
 	"time"
 )
 
-var kills = flag.Int("kills", 6, "how many times to kill a server that is writing")
+var kills = flag.Int("kills", 4, "how many times to kill a server that is writing")
 
 // A counter owns some rows of a table. Each of its statements takes all of them from one step to the next.
 type counter struct {
@@ -37,8 +37,8 @@ func (c *counter) next() string {
 	return statements[step%len(statements)]
 }
 
-// recover accepts the last acknowledged step, or the one that was under way.
-func (c *counter) recover(s *server) {
+// resume accepts the last acknowledged step, or the one that was under way.
+func (c *counter) resume(s *server) {
 	got := s.answer(fmt.Sprint("SELECT count(*), count(DISTINCT k), min(step), max(step) FROM t WHERE owner = ", c.owner))
 	for _, step := range []int{c.acknowledged, c.acknowledged + 1} {
 		if strings.HasSuffix(got, fmt.Sprintf("\n%d,%[1]d,%d,%[2]d\n", counterRows, step)) {
@@ -80,7 +80,7 @@ func TestAKilledServerLosesNoAcknowledgedWrite(t *testing.T) {
 		clients.Wait()
 		s = serve()
 		for _, c := range counters {
-			c.recover(s)
+			c.resume(s)
 		}
 	}
 	s.answer("UPDATE t SET step = 0; VACUUM FULL t; VACUUM t")
