@@ -30,6 +30,34 @@ func TestCopyToABucketAndReadBack(t *testing.T) {
 	}
 }
 
+func TestSmallObjectsAreFetchedSeveralAtOnce(t *testing.T) {
+	server, engine := s3test.Start(t), open(t, roomy)
+	for _, name := range []string{"parquet", "csv", "jsonl", "arrow"} {
+		folder := "'" + s3test.URL + "/" + name + "'"
+		wantAnswer(t, engine, "", "COPY (SELECT n, n AS k FROM generate_series(1, 4) t(n)) TO "+folder+" (FORMAT "+name+", PARTITION_BY (k))")
+		// No object is sent until all four have been asked for.
+		asked, all := 0, make(chan struct{})
+		server.Inject(func(r *http.Request) s3test.Fault {
+			if s3test.KindOf(r) != s3test.Get {
+				return nil
+			}
+			if asked++; asked == 4 {
+				close(all)
+			}
+			return func(w http.ResponseWriter, r *http.Request, healthy http.Handler) {
+				select {
+				case <-all:
+				case <-r.Context().Done():
+					t.Errorf("%s was given up before the other files were asked for", r.URL.Path)
+				}
+				healthy.ServeHTTP(w, r)
+			}
+		})
+		wantAnswer(t, engine, "10", "SELECT sum(n) FROM read_"+strings.TrimSuffix(name, "l")+"("+folder+", hive_partitioning => false)")
+		server.Inject(nil)
+	}
+}
+
 func TestTheCacheAnswersARepeatedQueryUntilASortNeedsItsMemory(t *testing.T) {
 	server, engine := s3test.Start(t), open(t, memory.LimitFor(24<<20))
 	const path = "'" + s3test.URL + "/t.parquet'"

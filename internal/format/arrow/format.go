@@ -96,7 +96,7 @@ func (f *Format) Describe(ctx context.Context, source protocol.Source, options [
 	}
 	table := &catalog.Table{Source: source}
 	merger, unreadable := format.Merger{ByName: source.UnionByName}, map[string]string{}
-	for _, name := range source.Files {
+	for _, name := range format.Ahead(ctx, f.fs, source.Files, format.AtStart) {
 		var columns []types.Column
 		err := f.withFile(ctx, name, func(opened *file) error {
 			columns = opened.columns()

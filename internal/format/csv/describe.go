@@ -38,7 +38,7 @@ func (f *files) Describe(ctx context.Context, source protocol.Source, options []
 	found := given.CSV
 	found.Files, source.CSV = make([]protocol.CSVFile, len(source.Files)), &found
 	table := &catalog.Table{Source: source}
-	for i, file := range source.Files {
+	for i, file := range format.Ahead(ctx, f.fs, source.Files, format.AtStart) {
 		rows, err := d.add(ctx, file, &found.Files[i])
 		if err != nil {
 			return nil, err

@@ -43,8 +43,11 @@ func (s *sampler) sample(ctx context.Context, source protocol.Source) error {
 		total += file.Size
 	}
 	share := max(sampleBytes/int64(count), leastSampleBytes)
-	for i := range count {
-		file := files[i*(len(files)-1)/max(count-1, 1)]
+	sampled := make([]protocol.File, count)
+	for i := range sampled {
+		sampled[i] = files[i*(len(files)-1)/max(count-1, 1)]
+	}
+	for _, file := range format.Ahead(ctx, s.fs, sampled, format.AtStart) {
 		if total <= sampleBytes {
 			share = max(sampleBytes/int64(count), sampleBytes*file.Size/max(total, 1)+1)
 		}

@@ -49,4 +49,12 @@ func (c *Footers) acquire(ctx context.Context, file protocol.File, source io.Rea
 	return &entry{key: file, footer: parsed, unpin: unpin}, nil
 }
 
+// firstRead returns the offset that opening a file reads first, or -1 if its footer is at hand.
+func (c *Footers) firstRead(file protocol.File) int64 {
+	if c.cache.Has(cache.Footer, storage.ContentKey(file)) {
+		return -1
+	}
+	return file.Size - 1
+}
+
 func (*Footers) release(e *entry) { e.unpin() }

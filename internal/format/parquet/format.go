@@ -29,7 +29,7 @@ func (p parquetFormat) Describe(ctx context.Context, source protocol.Source, opt
 			return nil, err
 		}
 	}
-	for _, file := range source.Files {
+	for _, file := range format.Ahead(ctx, p.footers.fs, source.Files, p.footers.firstRead) {
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}

@@ -3,6 +3,7 @@ package parquet
 import (
 	"context"
 
+	"github.com/weirdb/weir/internal/format"
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/memory"
 )
@@ -77,13 +78,17 @@ func (p parquetFormat) Survey(ctx context.Context, scan *protocol.Scan, files []
 		decoders       [codecCount]int64
 	)
 	headers := newHeaderReader()
-	for _, index := range files {
-		f, err := p.footers.Open(ctx, scan.Files[index], scan)
+	kept := make([]protocol.File, len(files))
+	for i, index := range files {
+		kept[i] = scan.Files[index]
+	}
+	for i, file := range format.Ahead(ctx, p.footers.fs, kept, p.footers.firstRead) {
+		f, err := p.footers.Open(ctx, file, scan)
 		if err != nil {
 			return err
 		}
 		for group := 0; group < len(f.rows) && err == nil; group++ {
-			scan.Splits = append(scan.Splits, protocol.Split{File: int32(index), Group: int32(group), Cost: f.cost(group)})
+			scan.Splits = append(scan.Splits, protocol.Split{File: int32(files[i]), Group: int32(group), Cost: f.cost(group)})
 			err = l.plan(ctx, f, group, headers)
 			arena = max(arena, min(l.whole(), max(l.byExcerpts(), p.footers.pool.Capacity()/poolShare)))
 			streams = max(streams, l.streams)
