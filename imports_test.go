@@ -30,7 +30,7 @@ var layers = []string{
 	"internal/exchange internal/spool",
 	"internal/driver",
 	"internal/external",
-	"operators/internal/aggregate operators/internal/copyto operators/internal/join operators/internal/scan operators/internal/sorter",
+	"operators/internal/aggregate operators/internal/copyto operators/internal/join operators/internal/program operators/internal/scan operators/internal/sorter",
 	"dedupjoin operators/internal/tablewrite operators/internal/unnest",
 	"operators",
 	"worker",

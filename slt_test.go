@@ -78,7 +78,7 @@ func runFile(t *testing.T, path, scratch string, v variant) {
 	records, err := slt.Parse(path, string(text), scratch)
 	must(t, err)
 	files, spillDir := faultfs.New(storage.Local{}), t.TempDir()
-	cluster := testcluster.New(t, v.workers, worker.Config{MemoryLimit: v.memory, Threads: v.threads, SpillDir: spillDir, FS: files})
+	cluster := testcluster.New(t, v.workers, worker.Config{MemoryLimit: v.memory, Threads: v.threads, SpillDir: spillDir, FS: files, AnyProgram: true})
 	session := cluster.Coordinator.NewSession()
 	defer session.Close()
 	for _, setting := range []string{"disabled_rewrites = '" + v.disabled + "'", fmt.Sprint("retain_stage_output = ", v.retain)} {

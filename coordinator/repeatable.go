@@ -13,7 +13,7 @@ import (
 func repeatable(root *protocol.Node) bool {
 	known, nodes := drift{}, distinctNodes(root)
 	for n := range nodes {
-		if _, writes := n.Op.(*protocol.Write); writes || slices.ContainsFunc(expressionsOf(n.Op), expr.Volatile) {
+		if _, writes := n.Op.(*protocol.Write); writes || runsVolatileProgram(n.Op) || slices.ContainsFunc(expressionsOf(n.Op), expr.Volatile) {
 			return false
 		}
 	}
@@ -25,6 +25,16 @@ func repeatable(root *protocol.Node) bool {
 		}
 	}
 	return true
+}
+
+func runsVolatileProgram(op protocol.Op) bool {
+	switch op := op.(type) {
+	case *protocol.Invoke:
+		return op.Program.Volatile
+	case *protocol.Transform:
+		return op.Program.Volatile
+	}
+	return false
 }
 
 func expressionsOf(op protocol.Op) []*expr.Expr {
@@ -80,6 +90,10 @@ func (d drift) follow(n *protocol.Node, c int) bool {
 	switch op := n.Op.(type) {
 	case *protocol.Project:
 		return d.in(n.Inputs[0], expr.Columns(op.Exprs[c])...)
+	case *protocol.Invoke:
+		if c == len(n.Inputs[0].Types) {
+			return d.in(n.Inputs[0], op.Args...) || op.Guard != protocol.NoGuard && d.in(n.Inputs[0], op.Guard)
+		}
 	case *protocol.Unnest:
 		if c >= len(n.Inputs[0].Types) {
 			return d.in(n.Inputs[0], op.Lists...)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/weirdb/weir/internal/catalog"
+	"github.com/weirdb/weir/internal/plan"
 	"github.com/weirdb/weir/internal/sql"
 	"github.com/weirdb/weir/internal/sqlerr"
 )
@@ -23,8 +24,9 @@ type Session struct {
 	mu       sync.Mutex
 	settings settings
 	// The maps are replaced and never changed, so that statements can read them without the lock.
-	views  map[string]*sql.View
-	tables map[string]*catalog.Table
+	views     map[string]*sql.View
+	tables    map[string]*catalog.Table
+	functions map[string]*plan.Function
 	// viewBytes is what each view counts against maxViewBytes.
 	viewBytes map[string]int
 }
@@ -112,6 +114,7 @@ func (s *Session) newStatement(text string, params map[string]sql.Param, result 
 		tables = append(tables, table.Stored)
 	}
 	env := sql.Env{Views: s.views, Tables: s.tables, Files: result.files.describe, Params: params, Now: time.Now()}
+	env.Functions, env.Grace = s.functions, s.settings.grace
 	if result.tables.Catalog = s.coordinator.cluster.Tables; result.tables.Catalog != nil {
 		env.Warehouse = &result.tables
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/weirdb/weir/internal/bytesize"
+	"github.com/weirdb/weir/internal/external"
 	"github.com/weirdb/weir/internal/plan"
 	"github.com/weirdb/weir/internal/sqlerr"
 	"github.com/weirdb/weir/internal/types"
@@ -20,6 +21,8 @@ import (
 // settings is what SET changes. A statement runs with the copy that it started with.
 type settings struct {
 	timeout time.Duration // 0 is none
+	// grace is how long an external program has after a stop.
+	grace time.Duration
 	// limits start at the operator's caps, and can only be lowered.
 	limits
 	caps             limits
@@ -42,10 +45,8 @@ type setting struct {
 }
 
 var knownSettings = map[string]setting{
-	"statement_timeout": {
-		show: func(s settings) string { return formatTimeout(s.timeout) },
-		set:  (*settings).setTimeout,
-	},
+	"statement_timeout": duration(func(s *settings) *time.Duration { return &s.timeout }, math.MaxInt32, "0 (no limit)"),
+	"program_grace":     duration(func(s *settings) *time.Duration { return &s.grace }, maxGraceMillis, "0"),
 	"threads": {
 		show: func(s settings) string { return strconv.Itoa(s.threads) },
 		set:  (*settings).setThreads,
@@ -134,7 +135,7 @@ func (s *settings) set(name, value string) error {
 }
 
 func defaultSettings(caps limits) settings {
-	return settings{limits: caps, caps: caps, detectDeadlocks: true, mitigateDeadlocks: true}
+	return settings{limits: caps, caps: caps, grace: external.DefaultGrace, detectDeadlocks: true, mitigateDeadlocks: true}
 }
 
 func (s *settings) reset(name string) error {
@@ -220,7 +221,18 @@ var timeUnits = []struct {
 	{"ms", time.Millisecond}, {"us", time.Microsecond}, {"", time.Millisecond},
 }
 
-func (s *settings) setTimeout(value string) error {
+// maxGraceMillis bounds how long a session can make a cancel take.
+const maxGraceMillis = 600_000
+
+// duration is a length of time. zero is how an error describes the least.
+func duration(field func(*settings) *time.Duration, maxMillis int, zero string) setting {
+	return setting{
+		show: func(s settings) string { return formatTimeout(*field(&s)) },
+		set:  func(s *settings, value string) error { return setDuration(field(s), value, maxMillis, zero) },
+	}
+}
+
+func setDuration(field *time.Duration, value string, maxMillis int, zero string) error {
 	for _, unit := range timeUnits {
 		digits, found := strings.CutSuffix(strings.TrimSpace(value), unit.name)
 		number, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
@@ -228,13 +240,13 @@ func (s *settings) setTimeout(value string) error {
 			continue
 		}
 		millis := math.Round(number * float64(unit.length) / float64(time.Millisecond))
-		if inRange := number >= 0 && millis <= math.MaxInt32; !inRange {
-			return fmt.Errorf("the range is 0 (no limit) to %d ms", math.MaxInt32)
+		if inRange := number >= 0 && millis <= float64(maxMillis); !inRange {
+			return fmt.Errorf("the range is %s to %d ms", zero, maxMillis)
 		}
 		if number > 0 {
 			millis = max(millis, 1)
 		}
-		s.timeout = time.Duration(millis) * time.Millisecond
+		*field = time.Duration(millis) * time.Millisecond
 		return nil
 	}
 	return errors.New("give milliseconds, or a number with us, ms, s, min, h or d, such as '30s'")

@@ -49,6 +49,11 @@ func (st *statement) run() error {
 		return st.result.tables.CreateView(st.result.ctx, bound.Name, bound.Query, bound.Columns, bound.Replace)
 	case *sql.CreateView:
 		return st.session.createView(bound, &st.env, len(st.text))
+	case *sql.CreateFunction:
+		return st.session.createFunction(bound, len(st.text))
+	case *sql.DropFunctions:
+		st.session.dropFunctions(bound.Names)
+		return nil
 	case *sql.Drop:
 		return st.drop(bound)
 	case *sql.Set:

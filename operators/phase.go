@@ -45,6 +45,8 @@ type Phase struct {
 	moves    atomic.Int64
 	closers  []func()
 	written  tablewrite.Report
+	// awaitedPrograms counts the threads that are blocked on a child.
+	awaitedPrograms atomic.Int64
 }
 
 // Need is an order's measured minimum on one slot, with so many threads for each stage.
@@ -91,6 +93,7 @@ func (q *Query) Build(ctx context.Context, order *protocol.Order, need Need, gra
 // AddStatus adds the phase's part to a status: its transfers' moves, its full queues, and what it has stored and written.
 func (p *Phase) AddStatus(status *protocol.Status) {
 	status.Moves += p.moves.Load()
+	status.Idle = status.Idle && p.awaitedPrograms.Load() == 0
 	for reader, in := range p.inbound {
 		if in.Blocking() {
 			status.Full = append(status.Full, reader)

@@ -21,6 +21,8 @@ type Resources struct {
 	Space   exchange.Space
 	FS      storage.FS
 	Formats *source.Formats
+	// ResolveProgram returns the path of a user's program, if this node may run it.
+	ResolveProgram func(program string) (string, error)
 	// Table returns registered rows, or nil.
 	Table   func(id int64) *exchange.Store
 	Network remote.Network
@@ -55,6 +57,7 @@ func (q *Query) AddStats(all map[int]protocol.OperatorStats) {
 	for id, s := range q.stats {
 		all[id] = all[id].Plus(protocol.OperatorStats{
 			Rows: s.Rows.Load(), Nanos: s.Nanos.Load(), Bytes: s.Memory.Used(), PeakBytes: s.Memory.Peak(), SpilledBytes: s.Spilled.Load(),
+			ProgramBytes: s.ProgramBytes.Load(),
 		})
 	}
 }

@@ -134,6 +134,10 @@ func (b *stageBuilder) prepare(n *protocol.Node, wanted []bool, stats *driver.St
 		return b.over(n, marked(wanted[:width], op.Lists...), func(env driver.Env, input driver.Stream) (driver.Stream, error) {
 			return unnest.Stream(env.Bundle, op, n.Types, width, input), nil
 		})
+	case *protocol.Invoke:
+		return b.invoke(n, op, wanted)
+	case *protocol.Transform:
+		return b.transform(n, op)
 	case *protocol.Union:
 		return b.union(n, wanted)
 	case *protocol.Join:

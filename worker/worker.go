@@ -13,6 +13,7 @@ import (
 
 	"github.com/weirdb/weir/internal/cache"
 	"github.com/weirdb/weir/internal/exchange"
+	"github.com/weirdb/weir/internal/external"
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/remote"
 	"github.com/weirdb/weir/internal/source"
@@ -41,6 +42,9 @@ type Config struct {
 	// FS is the local files. Buckets lists the s3:// prefixes that may be reached besides.
 	FS      storage.FS
 	Buckets []string
+	// FunctionsDir holds the programs that statements may run. With AnyProgram they may run others too.
+	FunctionsDir string
+	AnyProgram   bool
 	// Network reaches the other nodes of a cluster. Log may be nil.
 	Network remote.Network
 	Log     *slog.Logger
@@ -90,6 +94,9 @@ func New(config Config) (*Worker, error) {
 		tables: map[int64]*table{}, attempts: map[protocol.Attempt]*Attempt{},
 	}
 	w.resources.Table = w.table
+	w.resources.ResolveProgram = func(program string) (string, error) {
+		return external.Resolve(config.FunctionsDir, !config.AnyProgram, program)
+	}
 	w.resources.Formats.AllowStreams(config.Streams, w.resources.Space.Disk)
 	return w, nil
 }
@@ -120,6 +127,7 @@ func (w *Worker) Load() protocol.Load {
 		hits, misses := w.cache.Counts(kind)
 		lookups[kind] = protocol.Lookups{Kind: kind.String(), Hits: hits, Misses: misses}
 	}
+	programs, programBytes := external.Usage()
 	return protocol.Load{
 		MemoryLimit: w.limit, PoolBytes: pool.Capacity(), FreeBytes: pool.Capacity() - pool.Reserved(),
 		Reserved: protocol.Budgets{
@@ -128,7 +136,7 @@ func (w *Worker) Load() protocol.Load {
 		},
 		Threads: w.threads, SpillLimit: disk.Limit(), SpillBytes: disk.Used(), SpillWrittenBytes: disk.Written(), Queries: queries,
 		ExchangeSentBytes: traffic.Sent.Load(), ExchangeReceivedBytes: traffic.Received.Load(), ExchangeWaits: traffic.Waits.Load(),
-		Cache: lookups,
+		Cache: lookups, Programs: int64(programs), ProgramBytes: programBytes,
 	}
 }
 

@@ -22,17 +22,24 @@ type engineFlags struct {
 	SpillLimit size        `env:"WEIR_SPILL_LIMIT" placeholder:"SIZE" help:"Limit on the spill files' total size. Default: none."`
 	Warehouse  string      `env:"WEIR_WAREHOUSE" placeholder:"DIR" help:"Folder or s3:// prefix for stored tables. Default: ./weir-warehouse, made by the first write."`
 	Catalog    string      `env:"WEIR_CATALOG" placeholder:"URL" help:"Iceberg REST catalog, or sqlite:PATH. Default: SQLite inside the warehouse."`
+
+	FunctionsDir string `env:"WEIR_FUNCTIONS_DIR" placeholder:"DIR" help:"Folder of external programs. A server runs only these, and none without it."`
 }
 
 func (f *engineFlags) check() error {
 	if info, err := os.Stat(f.SpillDir); err == nil && !info.IsDir() || errors.Is(err, syscall.ENOTDIR) {
 		return fmt.Errorf("--spill-dir: %s is not a folder", f.SpillDir)
 	}
+	if info, err := os.Stat(f.FunctionsDir); f.FunctionsDir != "" && (err != nil || !info.IsDir()) {
+		return fmt.Errorf("--functions-dir: %s is not a folder", f.FunctionsDir)
+	}
 	return nil
 }
 
 func (f *engineFlags) config() worker.Config {
-	return worker.Config{MemoryLimit: int64(f.Memory), Threads: int(f.Threads), SpillDir: f.SpillDir, SpillLimit: int64(f.SpillLimit)}
+	return worker.Config{
+		MemoryLimit: int64(f.Memory), Threads: int(f.Threads), SpillDir: f.SpillDir, SpillLimit: int64(f.SpillLimit), FunctionsDir: f.FunctionsDir,
+	}
 }
 
 func (f *engineFlags) warehouse() embedded.Warehouse {

@@ -24,6 +24,8 @@ type Step = work.Step[*frame.Frame]
 type Stats struct {
 	Rows, Nanos, Spilled atomic.Int64
 	Memory               memory.Meter
+	// ProgramBytes adds up the peak resident memory of child processes.
+	ProgramBytes atomic.Int64
 }
 
 // Env is one operator's share of one thread.

@@ -34,7 +34,7 @@ func Open(config worker.Config, warehouse Warehouse) (*Engine, error) {
 		return nil, sqlerr.New(sqlerr.BadParameter, "the memory limit and the spill limit cannot be negative")
 	}
 	config = WithDefaults(config)
-	config.Buckets = []string{s3.Everywhere}
+	config.Buckets, config.AnyProgram = []string{s3.Everywhere}, true
 	w, err := worker.New(config)
 	if err != nil {
 		return nil, err

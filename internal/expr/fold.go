@@ -22,6 +22,9 @@ func Eval(e *Expr) (types.Value, error) {
 	if e.isConst() {
 		return e.Value, nil
 	}
+	if name := FindExternal(e); name != "" {
+		return types.Null, Misplaced(name, "where a constant is needed")
+	}
 	if len(Columns(e)) > 0 {
 		return types.Null, sqlerr.New(sqlerr.BadParameter, "a constant is needed here, not a column")
 	}

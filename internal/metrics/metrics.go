@@ -86,6 +86,8 @@ func (c loadCollector) Collect(out chan<- prometheus.Metric) {
 		emit(counter, "weir_cache_hits_total", "Entries that were found in the cache.", c.Hits, "kind", c.Kind)
 		emit(counter, "weir_cache_misses_total", "Entries that had to be read.", c.Misses, "kind", c.Kind)
 	}
+	emit(gauge, "weir_programs", "External programs that are running.", load.Programs)
+	emit(gauge, "weir_program_memory_bytes", "Resident memory of external programs, which is outside the limit.", load.ProgramBytes)
 	emit(gauge, "weir_threads", "Threads that process data.", int64(load.Threads))
 	emit(gauge, "weir_worker_queries", "Queries that have work on this node.", int64(load.Queries))
 	emit(gauge, "weir_spill_bytes", "Disk that spill files and spooled results take.", load.SpillBytes)

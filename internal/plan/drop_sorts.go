@@ -14,7 +14,7 @@ func withoutIdleSorts(n *Node, ordered bool) *Node {
 		ordered = false
 	case *Limit, *Write:
 		ordered = true
-	case *Filter, *Compute, *Explode:
+	case *Filter, *Compute, *Explode, *invoke, *Transform:
 	default:
 		ordered = false
 	}

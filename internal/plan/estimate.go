@@ -155,6 +155,12 @@ func (t *Tree) rowsOf(n *Node) (rows float64) {
 		for _, d := range op.Definitions {
 			t.columns[d.Column].stats = t.statsOf(d.Expr, rows)
 		}
+	case *invoke:
+		t.columns[op.column].stats = unknownStats(rows)
+	case *Transform:
+		for _, id := range op.Columns {
+			t.columns[id].stats = unknownStats(rows)
+		}
 	case *Explode:
 		return t.explodedRows(op, rows)
 	case *Join:

@@ -50,7 +50,7 @@ func dropsRows(n *Node) bool {
 		return len(op.filters)+len(op.keyFilters) > 0
 	case *Join:
 		return op.Kind == Semi || op.Kind == Anti || slices.ContainsFunc(op.Conditions, func(e *expr.Expr) bool { return !isEquality(e) })
-	case *Filter, *Limit, *reader, *Values, *Series, *Explode:
+	case *Filter, *Limit, *reader, *Values, *Series, *Explode, *Transform:
 		return true
 	}
 	return false
@@ -73,7 +73,7 @@ func reach(n *Node, equal columnSet, mayAppear bool, found func(*Scan, int)) {
 			}
 		}
 		reach(n.Inputs[0], equal, mayAppear, found)
-	case *Filter, *Sort, *Explode, *Aggregate: // of an aggregate's input, only keys can be in the set
+	case *Filter, *Sort, *Explode, *invoke, *Aggregate: // of an aggregate's input, only keys can be in the set
 		reach(n.Inputs[0], equal, mayAppear, found)
 	case *Union:
 		for i, input := range n.Inputs {

@@ -160,6 +160,10 @@ func (l *lowerer) lowerUnary(n *Node, input lowered) lowered {
 		ids := slices.Concat(op.Keys, mapped(op.Calls, func(c Call) int { return c.Column }))
 		detail := clauses("", list(op.Calls, ", ", l.describeCall), "by ", l.names(op.Keys))
 		return l.physical(&protocol.Aggregate{Keys: mapped(op.Keys, at), Calls: calls}, ids, n.rows, detail, input)
+	case *invoke:
+		return l.lowerInvoke(n, op, input)
+	case *Transform:
+		return l.lowerTransform(n, op, input)
 	case *Explode:
 		return l.lowerExplode(n, op, input)
 	case *Sort:

@@ -31,6 +31,7 @@ func required(name string, run func(*Tree)) pass {
 }
 
 var passes = []pass{
+	{name: "place_calls", required: true, run: (*Tree).placeCalls},
 	{name: "check_height", required: true, run: (*Tree).checkHeight},
 	optional("fold_constants", (*Tree).foldConstants),
 	optional("factor_or", (*Tree).factorOr),

@@ -33,6 +33,10 @@ func (p *pruner) prune(n *Node, needed columnSet) *Node {
 		if len(op.Definitions) == 0 {
 			return p.prune(n.Inputs[0], needed)
 		}
+	case *invoke:
+		if !needed[op.column] {
+			return p.prune(n.Inputs[0], needed)
+		}
 	case *Aggregate:
 		op.Calls = slices.DeleteFunc(op.Calls, func(c Call) bool { return !needed[c.Column] })
 		if len(op.Keys)+len(op.Calls) == 0 {

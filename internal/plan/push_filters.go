@@ -64,6 +64,8 @@ func sink(n *Node, conditions []*expr.Expr) *Node {
 			return nil
 		})
 		n.Inputs[0] = sink(n.Inputs[0], conditions)
+	case *invoke:
+		stuck = sinkBelowInvoke(n, op, conditions)
 	case *Explode:
 		stuck = sinkBelowExplode(n, op, conditions)
 	case *Union:

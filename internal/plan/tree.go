@@ -20,6 +20,8 @@ type Tree struct {
 	Output []int
 	// Copy, if set, writes the result to a file.
 	Copy *protocol.Copy
+	// Functions has the external functions that expressions call.
+	Functions map[string]Function
 	// Interrupted returns an error once planning is to stop.
 	Interrupted func() error
 

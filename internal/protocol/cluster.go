@@ -37,6 +37,8 @@ type Load struct {
 	// ExchangeWaits counts the times that a producer waited for its consumer.
 	ExchangeSentBytes, ExchangeReceivedBytes, ExchangeWaits int64
 	Cache                                                   []Lookups
+	// Programs are the node's children. Their resident memory is outside the limit.
+	Programs, ProgramBytes int64
 }
 
 // Lookups counts how often the cache had, and lacked, an entry of one kind.

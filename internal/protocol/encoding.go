@@ -10,7 +10,7 @@ import (
 var registerOps = sync.OnceFunc(func() {
 	for _, op := range []Op{
 		&Scan{}, &Values{}, &Series{}, &Stored{}, &Filter{}, &Project{}, &Join{}, &Aggregate{},
-		&Sort{}, &Limit{}, &Union{}, &Unnest{}, &Copy{}, &Read{}, &DedupJoin{}, &Thin{}, &Write{},
+		&Sort{}, &Limit{}, &Union{}, &Unnest{}, &Invoke{}, &Transform{}, &Copy{}, &Read{}, &DedupJoin{}, &Thin{}, &Write{},
 	} {
 		gob.Register(op)
 	}

@@ -137,11 +137,15 @@ func (s *Stage) Reads(visit func(node int, read Read)) {
 // OperatorStats is what a node did, over all threads.
 type OperatorStats struct {
 	Rows, Nanos, Bytes, PeakBytes, SpilledBytes int64
+	// ProgramBytes adds up the peak resident memory of the operator's children, which is outside the limit.
+	ProgramBytes int64
 }
 
 // Plus adds the figures of another slot.
 func (s OperatorStats) Plus(o OperatorStats) OperatorStats {
-	return OperatorStats{s.Rows + o.Rows, s.Nanos + o.Nanos, s.Bytes + o.Bytes, s.PeakBytes + o.PeakBytes, s.SpilledBytes + o.SpilledBytes}
+	return OperatorStats{
+		s.Rows + o.Rows, s.Nanos + o.Nanos, s.Bytes + o.Bytes, s.PeakBytes + o.PeakBytes, s.SpilledBytes + o.SpilledBytes, s.ProgramBytes + o.ProgramBytes,
+	}
 }
 
 // Walk visits n and all nodes under it, parents first.

@@ -60,6 +60,7 @@ type binder struct {
 	// uses logs the columns and aggregates that expressions have used so far.
 	uses               []use
 	expanded, reserved int
+	programCalls       int
 }
 
 // failure is what fail panics with. It never leaves the package.

@@ -88,7 +88,7 @@ func checkConstraint(c *pg.Constraint, allowed ...pg.ConstrType) {
 func (b *binder) columnDefinition(c *pg.ColumnDef) (defined catalog.ColumnDefinition, isKey bool) {
 	refuse(c.CollClause != nil, "COLLATE", c.CollClause.GetLocation())
 	refuse(c.Compression != "" || c.StorageName != "" || len(c.Fdwoptions) > 0, "an option on a column", c.Location)
-	t := castAs(expr.Const(types.Null, types.Unknown), &pg.TypeCast{TypeName: c.TypeName}).Type
+	t := declaredType(c.TypeName)
 	defined = catalog.ColumnDefinition{Name: c.Colname, Type: storedType(t)}
 	if t == types.Text && len(c.TypeName.Typmods) == 1 {
 		defined.MaxLength = int(c.TypeName.Typmods[0].GetAConst().GetIval().GetIval())

@@ -269,6 +269,9 @@ func (q *block) function(f *pg.FuncCall) *expr.Expr {
 		q.inAggregate = true
 		return q.aggregateCall(name, f)
 	}
+	if q.env.Functions[name] != nil {
+		return q.externalCall(name, f)
+	}
 	if name == unnestName {
 		return q.unnestCall(f)
 	}

@@ -110,16 +110,17 @@ func (b *binder) scan(table *catalog.Table) relation {
 	return r
 }
 
-var tableFunctions = append([]string{"generate_series", "snapshots", "table_at", unnestName}, slices.Sorted(maps.Keys(fileFunctions))...)
+var tableFunctions = append([]string{"generate_series", "snapshots", "table_at", transformName, unnestName}, slices.Sorted(maps.Keys(fileFunctions))...)
 
 // tableFunction returns the rows of a function in FROM, and its name.
 func (b *binder) tableFunction(item *pg.RangeFunction, lateral *scope) (relation, string) {
 	parts := item.Functions[0].GetList().Items
 	f, at := parts[0].GetFuncCall(), location(parts[0])
 	refuse(item.IsRowsfrom, "ROWS FROM", at)
-	refuse(len(item.Coldeflist) > 0, "a column definition list", at)
 	refuse(f == nil, "an expression in FROM", at)
 	name := builtinName(f.Funcname)
+	refuse(len(item.Coldeflist) > 0 && name != transformName, "a column definition list", at)
+	refuse(b.env.Functions[name] != nil, "an external function in FROM", at)
 	if !slices.Contains(tableFunctions, name) {
 		fail(suggesting(sqlerr.New(sqlerr.UndefinedFunction, "table function %s does not exist", name), name, tableFunctions), at)
 	}
@@ -128,6 +129,9 @@ func (b *binder) tableFunction(item *pg.RangeFunction, lateral *scope) (relation
 		return b.unnestInFrom(item, f, lateral), name
 	}
 	refuse(item.Ordinality, "WITH ORDINALITY", at)
+	if name == transformName {
+		return b.transform(item, f, lateral), name
+	}
 	if name == "generate_series" {
 		r := b.series(f, lateral)
 		if item.Alias != nil {

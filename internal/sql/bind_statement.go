@@ -47,7 +47,12 @@ func (b *binder) statement(n *pg.Node) Statement {
 		return b.explain(s.ExplainStmt)
 	case *pg.Node_ViewStmt:
 		return b.createView(s.ViewStmt)
+	case *pg.Node_CreateFunctionStmt:
+		return b.createFunction(s.CreateFunctionStmt)
 	case *pg.Node_DropStmt:
+		if s.DropStmt.RemoveType == pg.ObjectType_OBJECT_FUNCTION {
+			return b.dropFunctions(s.DropStmt)
+		}
 		return b.drop(s.DropStmt)
 	case *pg.Node_VariableSetStmt:
 		return setting(s.VariableSetStmt)

@@ -25,7 +25,8 @@ type Parsed struct {
 
 // Parse parses exactly one statement, which may end in a semicolon.
 func Parse(checked *Checked) (*Parsed, error) {
-	text, found := standardize(hideNestedTypes(checked.text))
+	shortened, _ := hideProgramArguments(checked.text)
+	text, found := standardize(hideNestedTypes(shortened))
 	result, err := pg.Parse(text)
 	if syntax, ok := errors.AsType[*parser.Error](err); ok {
 		return nil, sqlerr.New(sqlerr.Syntax, "%s", syntax.Message).At(byteOffset(text, syntax.Cursorpos))

@@ -14,6 +14,9 @@ import (
 type Env struct {
 	Views  map[string]*View
 	Tables map[string]*catalog.Table
+	// Functions are the external ones. Grace is how long a program has after a stop.
+	Functions map[string]*plan.Function
+	Grace     time.Duration
 	// Warehouse may be nil.
 	Warehouse Warehouse
 	// Files describes the table that some files make. It is called once for each distinct request.

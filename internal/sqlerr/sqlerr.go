@@ -27,6 +27,7 @@ const (
 	Conflict          Code = "40001"
 	OutcomeUnknown    Code = "40003"
 	DuplicateColumn   Code = "42701"
+	DuplicateFunction Code = "42723"
 	WrongObjectType   Code = "42809"
 	BadDefinition     Code = "42P16"
 	DuplicateFile     Code = "58P02"

@@ -84,7 +84,10 @@ func (e *explainer) figures(n *protocol.Node) string {
 	if e.stats == nil {
 		return fmt.Sprintf("(estimate=%.0f)", n.Rows)
 	}
-	own := e.stats[n.ID]
-	return fmt.Sprintf("(estimate=%.0f rows=%d time=%s memory=%s spilled=%s)", n.Rows, own.Rows,
-		time.Duration(own.Nanos).Round(10*time.Microsecond), bytesize.Format(own.PeakBytes), bytesize.Format(own.SpilledBytes))
+	own, programs := e.stats[n.ID], ""
+	if own.ProgramBytes > 0 {
+		programs = " program_memory=" + bytesize.Format(own.ProgramBytes)
+	}
+	return fmt.Sprintf("(estimate=%.0f rows=%d time=%s memory=%s spilled=%s%s)", n.Rows, own.Rows,
+		time.Duration(own.Nanos).Round(10*time.Microsecond), bytesize.Format(own.PeakBytes), bytesize.Format(own.SpilledBytes), programs)
 }

@@ -90,3 +90,11 @@ func isRow(fields []Column) bool {
 	}
 	return len(fields) > 0
 }
+
+// StandsFor reports whether a value may be passed to or from a program in place of the wanted type: it widens to that,
+// or is the same kind of value in another size, as when a writer infers a type from the values that it has.
+func StandsFor(given, wanted Type) bool {
+	common, meet := Common(given, wanted)
+	sameKind := given.Kind == wanted.Kind || given.IsInteger() && wanted.IsInteger() || given.IsNumeric() && wanted.IsFloat()
+	return meet && (common == wanted || sameKind || given.IsInteger() && wanted.Kind == KindDecimal)
+}

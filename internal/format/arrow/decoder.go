@@ -136,17 +136,11 @@ func (d *Decoder) checkColumns(f *file) error {
 	for _, column := range wanted {
 		if t, found := given[column.Name]; !found {
 			return sqlerr.New(sqlerr.TypeMismatch, "wrong schema: it has no column %q", column.Name)
-		} else if !standsFor(t, column.Type) {
+		} else if !types.StandsFor(t, column.Type) {
 			return sqlerr.New(sqlerr.TypeMismatch, "wrong schema: column %q is %s, not %s", column.Name, t, column.Type)
 		}
 	}
 	return nil
-}
-
-// standsFor allows for writers that infer a type from values: they choose the widest, or the narrowest decimal.
-func standsFor(given, wanted types.Type) bool {
-	common, meet := types.Common(given, wanted)
-	return meet && (common == wanted || given.Kind == wanted.Kind || given.IsInteger() && wanted.IsInteger() || given.IsFloat() && wanted.IsFloat())
 }
 
 // Next steps through the rows of the last message.
