@@ -13,11 +13,12 @@ import (
 const (
 	// pipeBytes is what the kernel is asked to hold of each direction.
 	pipeBytes = 1 << 20
-	// bufferBytes is the usual size of an inbox and of an outbox. A large message borrows more.
-	bufferBytes = 1 << 20
 	// patience is how long to wait for others to give memory back.
 	patience = 3 * time.Second
 )
+
+// bufferBytes is the usual size of an inbox and of an outbox, by protocol. A large message borrows more.
+var bufferBytes = map[string]int{Arrow: 1 << 20, JSONL: 128 << 10}
 
 // An errand is one read or write at a time, on a goroutine that has the buffer until it is done.
 type errand struct {
@@ -78,21 +79,22 @@ type outbox struct {
 	errand
 	ctx    context.Context
 	memory *memory.Reservation
+	size   int
 	blocks [][]byte
 }
 
 // Write implements io.Writer.
 func (o *outbox) Write(data []byte) (int, error) {
 	for rest := data; len(rest) > 0; {
-		if n := len(o.blocks); n == 0 || len(o.blocks[n-1]) == bufferBytes {
-			block, err := allocate(o.ctx, o.memory, bufferBytes)
+		if n := len(o.blocks); n == 0 || len(o.blocks[n-1]) == o.size {
+			block, err := allocate(o.ctx, o.memory, o.size)
 			if err != nil {
 				return 0, err
 			}
 			o.blocks = append(o.blocks, block[:0])
 		}
 		last := &o.blocks[len(o.blocks)-1]
-		n := min(len(rest), bufferBytes-len(*last))
+		n := min(len(rest), o.size-len(*last))
 		*last, rest = append(*last, rest[:n]...), rest[n:]
 	}
 	return len(data), nil
@@ -124,6 +126,7 @@ func (o *outbox) flush(to io.Writer, broken func()) {
 type inbox struct {
 	errand
 	memory *memory.Reservation
+	size   int
 	// unread lies in block.
 	block, unread []byte
 }
@@ -131,9 +134,9 @@ type inbox struct {
 // fill starts to read until there are need bytes, which ends the life of those that were taken.
 func (in *inbox) fill(ctx context.Context, from io.Reader, need int) (err error) {
 	block := in.block
-	if need > len(block) || need <= bufferBytes && len(block) > bufferBytes {
-		size := max(need, bufferBytes)
-		if need > bufferBytes && need == len(in.unread)+1 { // a line, whose length is not known
+	if need > len(block) || need <= in.size && len(block) > in.size {
+		size := max(need, in.size)
+		if need > in.size && need == len(in.unread)+1 { // a line, whose length is not known
 			size += size / 2
 		}
 		if block, err = allocate(ctx, in.memory, size); err != nil {

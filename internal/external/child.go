@@ -45,11 +45,12 @@ func New(spec Spec, b *frame.Bundle, reserve func(memory.Spec) *memory.Reservati
 	}
 	c, shared := &Child{}, &errands{}
 	c.out.spec, c.out.errands, c.in.errands = spec, shared, shared
+	c.out.size, c.in.size = bufferBytes[spec.Protocol], bufferBytes[spec.Protocol]
 	if err := c.out.prepare(b, reserve); err != nil {
 		return nil, err
 	}
 	c.in.prepare(spec, b, reserve)
-	c.out.memory = reserve(memory.Spec{Name: "buffers of program " + spec.Program, Budget: memory.Bundles, Minimum: 2 * bufferBytes})
+	c.out.memory = reserve(memory.Spec{Name: "buffers of program " + spec.Program, Budget: memory.Bundles, Minimum: int64(c.out.size + c.in.size)})
 	c.in.memory = c.out.memory
 	return c, nil
 }

@@ -41,7 +41,7 @@ func (e *encoder) prepare(b *frame.Bundle, reserve func(memory.Spec) *memory.Res
 
 // fits reports whether a loaded frame is about as small as an outbox, or cannot be cut.
 func (e *encoder) fits(f *frame.Frame) bool {
-	return f.Len == 1 || f.ArrowBytes()+e.keyBytes*int64(f.Len) <= bufferBytes
+	return f.Len == 1 || f.ArrowBytes()+e.keyBytes*int64(f.Len) <= int64(e.size)
 }
 
 func (e *encoder) begin(ctx context.Context, id int64) error {

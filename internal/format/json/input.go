@@ -2,6 +2,7 @@ package json
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -31,6 +32,8 @@ type input struct {
 	options *protocol.JSON
 	memory  *memory.Reservation
 	page    []byte
+	// pageBytes is the usual size of page, if that is not bufferBytes.
+	pageBytes int64
 
 	ctx    context.Context
 	file   protocol.File
@@ -130,7 +133,7 @@ func (in *input) slide() (kept int, err error) {
 		size = min(size, in.file.Size-in.offset-int64(in.next))
 	}
 	page := in.page
-	if size = max(bufferBytes, memory.RoundUp(max(size, int64(len(rest)))+2*padding)); size != int64(len(page)) {
+	if size = max(cmp.Or(in.pageBytes, bufferBytes), memory.RoundUp(max(size, int64(len(rest)))+2*padding)); size != int64(len(page)) {
 		if page, err = in.allocate(int(size)); err != nil {
 			return 0, err
 		}

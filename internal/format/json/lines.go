@@ -14,6 +14,9 @@ import (
 // MaxLineBytes is the longest row that a LineDecoder takes.
 const MaxLineBytes = defaultMaxValueBytes
 
+// linesPageBytes is small, because a thread may have many decoders.
+const linesPageBytes = 2 * memory.PageSize
+
 // A LineDecoder makes frames of JSON Lines that arrive in runs of whole lines.
 type LineDecoder struct {
 	reader *reader
@@ -28,8 +31,8 @@ func NewLineDecoder(b *frame.Bundle, name string, columns []types.Column, reserv
 	for _, column := range columns {
 		scan.JSON.Columns = append(scan.JSON.Columns, protocol.JSONField{Name: column.Name, Key: column.Name})
 	}
-	r := (&Format{}).NewReader(b, scan, reserve(memory.Spec{Name: "JSON lines", Budget: memory.Bundles, Minimum: bufferNeed(scan)})).(*reader)
-	r.file.Path = name
+	r := (&Format{}).NewReader(b, scan, reserve(memory.Spec{Name: "JSON lines", Budget: memory.Bundles, Minimum: linesPageBytes + storeBlockBytes})).(*reader)
+	r.file.Path, r.pageBytes = name, linesPageBytes
 	return &LineDecoder{reader: r}
 }
 
