@@ -1,0 +1,164 @@
+package stream
+
+import (
+	"database/sql"
+	"errors"
+	"iter"
+	"time"
+
+	"github.com/weirdb/weir/internal/protocol"
+	"github.com/weirdb/weir/internal/storage"
+	"github.com/weirdb/weir/internal/types"
+)
+
+// A ledger is a checkpoint's account of files: each is waiting, in the recorded batch, or done.
+type ledger struct {
+	*checkpoint
+	// folder is what comes before a file's name in its path.
+	folder string
+}
+
+func (l *ledger) name(file protocol.File) string { return file.Path[len(l.folder):] }
+
+// enter adds the new files of a listing to those that wait. It calls changed once for each change to a file that is done.
+func (l *ledger) enter(listing iter.Seq2[storage.Entry, error], changed func(path string, batch int64)) error {
+	return l.transact(func(tx *sql.Tx) error {
+		find, err := tx.Prepare("SELECT stamp, batch FROM done WHERE name = ?")
+		if err != nil {
+			return err
+		}
+		defer func() { _ = find.Close() }()
+		add, err := tx.Prepare(`INSERT INTO waiting VALUES (?1, ?2, ?3, ?4)
+			ON CONFLICT DO UPDATE SET size = ?2, version = ?3, since = ?4 WHERE size != ?2 OR version != ?3`)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = add.Close() }()
+		for entry, err := range listing {
+			if err != nil {
+				return err
+			}
+			var stamp string
+			var batch int64
+			name := l.name(entry.File)
+			switch err = find.QueryRow(name).Scan(&stamp, &batch); {
+			case errors.Is(err, sql.ErrNoRows):
+				// A time in the future comes from another clock, and must not hold the file back.
+				_, err = add.Exec(name, entry.Size, []byte(entry.Version), min(entry.Modified.UnixMicro(), time.Now().UnixMicro()))
+			case err == nil && stamp != storage.Stamp(entry.File):
+				changed(entry.Path, batch)
+				_, err = tx.Exec("UPDATE done SET stamp = ? WHERE name = ?", storage.Stamp(entry.File), name)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// waitingAfter returns, by name, the next files that have not changed since a time.
+func (l *ledger) waitingAfter(name string, since time.Time, limit int) (files []protocol.File, err error) {
+	// The plus keeps SQLite from choosing the index by age, and sorting.
+	err = l.eachRow(func(rows *sql.Rows) error {
+		var file protocol.File
+		err := rows.Scan(&name, &file.Size, &file.Version)
+		file.Path = l.folder + name
+		files = append(files, file)
+		return err
+	}, "SELECT name, size, version FROM waiting WHERE name > ? AND +since <= ? ORDER BY name LIMIT ?", name, since.UnixMicro(), limit)
+	return files, err
+}
+
+func (l *ledger) eachRow(scan func(*sql.Rows) error, query string, args ...any) error {
+	rows, err := l.db.Query(query, args...)
+	if err != nil {
+		return l.failure(err)
+	}
+	defer func() { _ = rows.Close() }()
+	for rows.Next() {
+		if err := scan(rows); err != nil {
+			return l.failure(err)
+		}
+	}
+	return l.failure(rows.Err())
+}
+
+func (l *ledger) countWaiting() (n int64, err error) {
+	err = l.db.QueryRow("SELECT count(*) FROM waiting").Scan(&n)
+	return n, l.failure(err)
+}
+
+// waitingSince returns when the oldest and the newest waiting file last changed, or zeros.
+func (l *ledger) waitingSince() (oldest, newest time.Time, err error) {
+	var least, most sql.NullInt64
+	err = l.db.QueryRow("SELECT (SELECT min(since) FROM waiting), (SELECT max(since) FROM waiting)").Scan(&least, &most)
+	if least.Valid {
+		oldest, newest = time.UnixMicro(least.Int64), time.UnixMicro(most.Int64)
+	}
+	return oldest, newest, l.failure(err)
+}
+
+// forget drops files that went away while they waited.
+func (l *ledger) forget(files []protocol.File) error {
+	return l.transact(func(tx *sql.Tx) error {
+		for _, file := range files {
+			if _, err := tx.Exec("DELETE FROM waiting WHERE name = ?", l.name(file)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// record makes files the next batch.
+func (l *ledger) record(files []protocol.File) error {
+	next := l.state
+	next.Recorded = mark{ID: max(l.Done.ID, l.Spent) + 1, Random: randomName()}
+	return l.change(next, func(tx *sql.Tx) error {
+		for _, file := range files {
+			if _, err := tx.Exec("INSERT INTO recorded VALUES (?, ?)", l.name(file), storage.Stamp(file)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+type recordedFile struct{ path, stamp string }
+
+func (l *ledger) recordedFiles() (files []recordedFile, err error) {
+	err = l.eachRow(func(rows *sql.Rows) error {
+		var name, stamp string
+		err := rows.Scan(&name, &stamp)
+		files = append(files, recordedFile{l.folder + name, stamp})
+		return err
+	}, "SELECT name, stamp FROM recorded ORDER BY name")
+	return files, err
+}
+
+// finish marks the recorded batch as done. columns is nil if they are not known.
+func (l *ledger) finish(columns []types.Column) error {
+	next := l.state
+	if next.Done, next.Recorded = l.Recorded, (mark{}); columns != nil {
+		next.Columns = storedColumns(columns)
+	}
+	return l.change(next, func(tx *sql.Tx) error {
+		_, err := tx.Exec(`INSERT INTO done SELECT name, stamp, ? FROM recorded;
+			DELETE FROM waiting WHERE name IN (SELECT name FROM recorded);
+			DELETE FROM recorded`, next.Done.ID)
+		return err
+	})
+}
+
+// withdraw gives up the recorded batch. If its id has been seen, no other batch gets it.
+func (l *ledger) withdraw(seen bool) error {
+	next := l.state
+	if next.Recorded = (mark{}); seen {
+		next.Spent = l.Recorded.ID
+	}
+	return l.change(next, func(tx *sql.Tx) error {
+		_, err := tx.Exec("DELETE FROM recorded")
+		return err
+	})
+}
