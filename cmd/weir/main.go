@@ -18,6 +18,7 @@ var version string
 
 type commands struct {
 	SQL         sqlCommand         `cmd:"" name:"sql" help:"Run SQL from -c, from -f or from standard input."`
+	Stream      streamCommand      `cmd:"" help:"Run a statement or a program on each batch of files that arrive."`
 	Serve       serveCommand       `cmd:"" help:"Serve queries over HTTP, as a coordinator and a worker in one process."`
 	Coordinator coordinatorCommand `cmd:"" help:"Serve queries over HTTP, and run them on the workers that join."`
 	Worker      workerCommand      `cmd:"" help:"Join a coordinator and run its queries."`

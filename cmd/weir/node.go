@@ -36,8 +36,8 @@ type nodeFlags struct {
 	Advertise string `env:"WEIR_ADVERTISE" placeholder:"HOST" help:"Host at which others reach all three. Needed if --gossip or --rpc is on every interface."`
 
 	AllowPath repeated `env:"WEIR_ALLOW_PATH" placeholder:"DIR" help:"Folder, or s3://BUCKET/PREFIX, that queries may read and write, besides the warehouse. May be repeated; the variable is a list like PATH."`
-	Secret    secret   `env:"WEIR_SECRET" placeholder:"TEXT" help:"Shared by all nodes: encrypts gossip and authenticates RPC. Needed if either is off loopback."`
-	Token     secret   `env:"WEIR_TOKEN" placeholder:"TEXT" help:"Bearer token for all HTTP routes but the health checks. Needed if --http is off loopback."`
+	Secret    verbatim `env:"WEIR_SECRET" placeholder:"TEXT" help:"Shared by all nodes: encrypts gossip and authenticates RPC. Needed if either is off loopback."`
+	Token     verbatim `env:"WEIR_TOKEN" placeholder:"TEXT" help:"Bearer token for all HTTP routes but the health checks. Needed if --http is off loopback."`
 	Insecure  toggle   `env:"WEIR_INSECURE" help:"Listen off loopback without --secret or --token."`
 
 	HTTPTLSCert string `name:"http-tls-cert" env:"WEIR_HTTP_TLS_CERT" placeholder:"FILE" help:"PEM certificate, to serve HTTPS."`

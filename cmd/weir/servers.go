@@ -16,6 +16,7 @@ type coordinatorCommand struct {
 	Node              nodeFlags `embed:""`
 	MaxRunningQueries count     `env:"WEIR_MAX_RUNNING_QUERIES" placeholder:"N" help:"Queries that run at once; the rest wait in a queue. Default: 4."`
 	KeepResults       duration  `env:"WEIR_KEEP_RESULTS" placeholder:"TIME" help:"How long a finished query's rows can be fetched. Default: 15m."`
+	StreamsDir        string    `env:"WEIR_STREAMS_DIR" placeholder:"DIR" help:"Local folder for the definitions and checkpoints of streams. Default: streams in a local warehouse."`
 }
 
 const defaultMaxRunning = 4
@@ -23,7 +24,7 @@ const defaultMaxRunning = 4
 func (c *coordinatorCommand) config(works bool) node.Config {
 	config := c.Node.config(membership.Role{Coordinates: true, Works: works}, defaultHTTP, defaultGossip)
 	config.MaxRunning = cmp.Or(int(c.MaxRunningQueries), defaultMaxRunning)
-	config.KeepResults = time.Duration(c.KeepResults)
+	config.KeepResults, config.StreamsDir = time.Duration(c.KeepResults), c.StreamsDir
 	return config
 }
 

@@ -61,17 +61,25 @@ func (c *sqlCommand) Validate() error {
 	return cmp.Or(c.Engine.check(), c.Engine.warehouse().Check())
 }
 
-func (c *sqlCommand) Run(ctx context.Context, command *kong.Context) (err error) {
+func (c *sqlCommand) params() map[string]string {
 	params := map[string]string{}
 	for _, param := range c.Param {
 		name, value, _ := strings.Cut(param, "=")
 		params[name] = value
 	}
-	backend, err := c.open(ctx, command, params)
+	return params
+}
+
+func (c *sqlCommand) Run(ctx context.Context, command *kong.Context) (err error) {
+	backend, err := c.open(ctx, command, c.params())
 	if err != nil {
 		return err
 	}
 	defer func() { err = cmp.Or(err, backend.Close()) }()
+	return c.runScripts(ctx, backend)
+}
+
+func (c *sqlCommand) runScripts(ctx context.Context, backend cli.Backend) error {
 	for _, script := range c.scripts() {
 		if err := script.Run(ctx, backend, os.Stdout); err != nil {
 			return err

@@ -9,15 +9,15 @@ import (
 	"github.com/alecthomas/kong"
 )
 
-// secret takes any value as it was typed, since a complaint about it would quote it.
-type secret string
+// verbatim takes any value as it was typed: SQL may start with a comment, and a complaint about a secret would quote it.
+type verbatim string
 
-func (s *secret) Decode(ctx *kong.DecodeContext) error {
+func (s *verbatim) Decode(ctx *kong.DecodeContext) error {
 	token := ctx.Scan.Pop()
 	if token.IsEOL() {
 		return errors.New("expected a value")
 	}
-	*s = secret(fmt.Sprint(token.Value))
+	*s = verbatim(fmt.Sprint(token.Value))
 	return nil
 }
 

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/weirdb/weir/coordinator"
+	"github.com/weirdb/weir/frame"
 	"github.com/weirdb/weir/internal/embedded"
 	"github.com/weirdb/weir/internal/format/text"
 	"github.com/weirdb/weir/internal/sql"
@@ -18,6 +20,8 @@ type Local struct {
 	engine *embedded.Engine
 	format string
 	params map[string]sql.Param
+	// warehouse is the folder of the stored tables.
+	warehouse string
 }
 
 // OpenLocal starts an engine whose statements get params, as quoted literals, and print rows in the given format.
@@ -30,7 +34,7 @@ func OpenLocal(config worker.Config, warehouse embedded.Warehouse, format string
 	if dir := engine.Config.SpillDir; storage.IsTmpfs(dir) {
 		_, _ = fmt.Fprintf(warnings, "warning: the spill folder %s is a tmpfs, so what spills still takes memory; set --spill-dir to a folder on disk\n", dir)
 	}
-	local := &Local{engine: engine, format: format, params: map[string]sql.Param{}}
+	local := &Local{engine: engine, format: format, params: map[string]sql.Param{}, warehouse: warehouse.WithDefaults().Folder}
 	for name, value := range params {
 		local.params[name] = sql.Param{Value: types.TextValue(value), Type: types.Unknown}
 	}
@@ -47,16 +51,24 @@ func (l *Local) Run(ctx context.Context, statement string, out io.Writer) error 
 	if !result.HasRows {
 		return nil
 	}
+	_, err = l.print(ctx, result, out, true)
+	return err
+}
+
+func (l *Local) print(ctx context.Context, result *coordinator.Result, out io.Writer, header bool) (rows int64, err error) {
 	cancelable := &cancelableWriter{ctx: result.Context(), w: out}
-	writer, err := text.NewWriter(cancelable, l.format, result.Columns, text.Options{Header: true})
+	writer, err := text.NewWriter(cancelable, l.format, result.Columns, text.Options{Header: header})
 	if err != nil {
-		return err
+		return 0, err
 	}
-	if err := result.Each(writer.Write); err != nil {
-		return err
+	if err := result.Each(func(f *frame.Frame) error {
+		rows += int64(f.Len)
+		return writer.Write(f)
+	}); err != nil {
+		return 0, err
 	}
 	cancelable.ctx = ctx // the result's has ended with its rows
-	return writer.Close()
+	return rows, writer.Close()
 }
 
 // Close stops the engine.

@@ -12,12 +12,15 @@ import (
 
 	"github.com/weirdb/weir/internal/sql"
 	"github.com/weirdb/weir/internal/sqlerr"
+	"github.com/weirdb/weir/internal/stream"
 )
 
 // A Backend runs the statements of one session.
 type Backend interface {
 	// Run runs a statement and writes its rows, if it has any, to out. An error from out is in the chain of its error.
 	Run(ctx context.Context, statement string, out io.Writer) error
+	// Follow runs a stream until it ends, or active does.
+	Follow(active context.Context, d stream.Definition, checkpoint string, out, warnings io.Writer) error
 	// Close ends the session.
 	Close() error
 }

@@ -38,7 +38,9 @@ type Config struct {
 	MaxRunning int
 	// KeepResults is how long a finished query's rows can be fetched. Zero is the HTTP server's default.
 	KeepResults time.Duration
-	Log         *slog.Logger
+	// StreamsDir keeps a coordinator's streams. The default is a folder in the warehouse, if that is local.
+	StreamsDir string
+	Log        *slog.Logger
 }
 
 // Check finds what is wrong with the addresses and the warehouse, without using any.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -20,6 +21,7 @@ import (
 	"github.com/weirdb/weir/internal/remote"
 	"github.com/weirdb/weir/internal/server/httpapi"
 	"github.com/weirdb/weir/internal/storage"
+	"github.com/weirdb/weir/internal/stream"
 	"github.com/weirdb/weir/internal/transport"
 	"github.com/weirdb/weir/memory"
 	"github.com/weirdb/weir/worker"
@@ -138,6 +140,11 @@ func (n *Node) startHTTP(listener net.Listener, api httpapi.Config) {
 			Self: n.self(), Works: c.Works, Members: n.members, Network: n.network, MaxRunning: c.MaxRunning, Tables: tables, Log: c.Log,
 		})
 		api.Workers, api.Retries = n.workers, api.Coordinator.Retries
+		warehouse := c.Warehouse.WithDefaults().Folder
+		api.Streams = stream.Host{FunctionsDir: c.Engine.FunctionsDir, Warehouse: warehouse}
+		if api.StreamsDir = c.StreamsDir; c.StreamsDir == "" && !storage.IsURL(warehouse) {
+			api.StreamsDir = filepath.Join(warehouse, "streams")
+		}
 	}
 	n.http = httpapi.New(api)
 	go func() {

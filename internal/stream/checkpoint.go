@@ -138,7 +138,7 @@ func lockFolder(dir string) (*os.File, error) {
 	}
 	_ = folder.Close()
 	if errors.Is(err, unix.EWOULDBLOCK) {
-		return nil, sqlerr.New(codeInUse, "the checkpoint %s is locked: another stream is using it", dir).
+		return nil, sqlerr.New(CodeInUse, "the checkpoint %s is locked: another stream is using it", dir).
 			WithHint("stop that one, or give each stream a checkpoint of its own")
 	}
 	return nil, sqlerr.New(sqlerr.IO, "cannot lock the checkpoint %s: %w", dir, err)

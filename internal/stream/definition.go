@@ -48,6 +48,12 @@ type Definition struct {
 	Rebatch bool `json:"rebatch,omitempty"`
 }
 
+// Named is a request to a server for a stream.
+type Named struct {
+	Name string `json:"name"`
+	Definition
+}
+
 // Check finds what is wrong with a definition, without any I/O.
 func (d *Definition) Check() error {
 	switch {

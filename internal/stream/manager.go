@@ -2,6 +2,7 @@ package stream
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"maps"
 	"slices"
@@ -14,6 +15,12 @@ import (
 
 // MaxStreams bounds a server's streams, in any state.
 const MaxStreams = 64
+
+// maxGrace bounds how long a stream can hold up a server that drains.
+const maxGrace = 10 * time.Minute
+
+// ErrNoStream is in the chain of the error for a name that is not a stream's.
+var ErrNoStream = errors.New("there is no stream")
 
 var errShuttingDown = sqlerr.New("57P01", "the server is shutting down")
 
@@ -38,6 +45,8 @@ type Manager struct {
 type entry struct {
 	name string
 	record
+	// stored says that the store has this record, and not an older one or one that cannot be read.
+	stored bool
 	// stream is nil until it is open.
 	stream *Stream
 	err    error
@@ -62,7 +71,7 @@ func NewManager(c *coordinator.Coordinator, host Host, dir string, log *slog.Log
 			e.State = Failed
 			log.Error("a stream cannot be resumed", "stream", name, "cause", e.err)
 		}
-		if m.byName[name] = e; e.State == Running {
+		if m.byName[name], e.stored = e, e.err == nil; e.State == Running {
 			m.launch(e, func(error) {})
 		} else {
 			close(e.ended)
@@ -79,6 +88,8 @@ func (m *Manager) Start(name string, d Definition) (Info, error) {
 	}
 	if err := m.store.check(name); err != nil {
 		return Info{}, err
+	} else if d.grace() > maxGrace {
+		return Info{}, refusal("on a server the grace period may be %s at most", maxGrace)
 	}
 	e, opened := &entry{name: name, record: record{State: Running, Definition: d}, ended: make(chan struct{})}, make(chan error, 1)
 	m.mu.Lock()
@@ -109,7 +120,7 @@ func (m *Manager) admit(old *entry) error {
 	case old == nil && len(m.byName) >= MaxStreams:
 		return sqlerr.New(sqlerr.LimitExceeded, "a server may have %d streams", MaxStreams).WithHint("delete one that has ended")
 	case old != nil && old.State.IsActive():
-		return sqlerr.New(codeInUse, "stream %q has not ended", old.name).WithHint("stop it first")
+		return sqlerr.New(CodeInUse, "stream %q has not ended", old.name).WithHint("stop it first")
 	}
 	return nil
 }
@@ -136,6 +147,8 @@ func (m *Manager) launch(e *entry, opened func(error)) {
 		if e.stream = s; err == nil {
 			if err = m.store.save(e.name, e.record); err != nil {
 				s.ledger.close()
+			} else {
+				e.stored = true
 			}
 		}
 		opened(err)
@@ -152,22 +165,28 @@ func (m *Manager) launch(e *entry, opened func(error)) {
 func (m *Manager) conclude(e *entry, stopped bool, err error, log *slog.Logger) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.ended.add(e.info().Counts)
+	status := e.info().Status
+	m.ended.add(status.Counts)
+	e.LastBatch = status.LastBatch
 	switch {
 	case m.byName[e.name] != e: // whoever started it has been told
 		e.State = Failed
 		return
-	case stopped:
-		e.State, err = Stopped, nil
-	case err == nil:
-		e.State = Finished
-		err = m.store.save(e.name, e.record)
-	}
-	if e.err = err; err != nil {
-		e.State = Failed
+	case e.State == Stopping:
+		e.State = Stopped
+	case stopped: // by the server, so its record must go on saying that it runs
+		e.State = Stopped
+		return
+	case err != nil:
+		e.State, e.err = Failed, err
 		log.Error("stream failed", "cause", err)
-	} else {
-		log.Info("stream " + string(e.State))
+		return
+	default:
+		e.State = Finished
+	}
+	log.Info("stream " + string(e.State))
+	if e.stored {
+		e.err = m.store.save(e.name, e.record)
 	}
 }
 
@@ -200,27 +219,28 @@ func (m *Manager) stop(ctx context.Context, name string) (*entry, error) {
 
 // deactivate stops a stream even if that cannot be stored.
 func (m *Manager) deactivate(e *entry) error {
-	switch e.stop(); {
-	case e.State == Running:
+	e.stop()
+	if e.State == Running {
 		e.State = Stopping
-	case e.State == Failed && e.Definition.Source != "": // a record that could not be read is left as it is
+	} else if e.State == Failed && e.stored {
 		e.State = Stopped
-	default:
+	}
+	if !e.stored {
 		return nil
 	}
 	return m.store.save(e.name, e.record)
 }
 
 // Delete stops a stream, and removes its definition and its checkpoint.
-func (m *Manager) Delete(ctx context.Context, name string) (Info, error) {
-	e, err := m.stop(ctx, name)
+func (m *Manager) Delete(name string) (Info, error) {
+	e, err := m.stop(context.Background(), name)
 	if err != nil {
 		return Info{}, err
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.byName[name] != e || e.State == Stopping {
-		return Info{}, sqlerr.New(codeInUse, "stream %q has not ended", name).WithHint("try again")
+		return Info{}, sqlerr.New(CodeInUse, "stream %q has not ended", name).WithHint("try again")
 	}
 	if err := m.store.remove(name); err != nil {
 		return Info{}, err
@@ -233,7 +253,7 @@ func (m *Manager) find(name string) (*entry, error) {
 	if e := m.byName[name]; e != nil {
 		return e, nil
 	}
-	return nil, sqlerr.New(sqlerr.UndefinedObject, "there is no stream %q", name)
+	return nil, sqlerr.New(sqlerr.UndefinedObject, "%w %q", ErrNoStream, name)
 }
 
 // Inspect describes one stream.
@@ -267,7 +287,7 @@ func (m *Manager) describe(e *entry) Info {
 }
 
 func (e *entry) info() Info {
-	info := Info{Name: e.name, State: e.State, Definition: e.Definition, Err: e.err}
+	info := Info{Name: e.name, State: e.State, Definition: e.Definition, Status: Status{LastBatch: e.LastBatch}, Err: e.err}
 	if e.stream != nil {
 		info.Status = e.stream.Status()
 	}

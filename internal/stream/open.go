@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	codeInUse sqlerr.Code = "55006"
+	// CodeInUse is the code of a start that another stream is in the way of.
+	CodeInUse sqlerr.Code = "55006"
 	// markProperty and a stream's id name the table property that has the mark of its last batch.
 	markProperty = "weir.stream."
 )

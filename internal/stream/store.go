@@ -28,6 +28,8 @@ type record struct {
 	Format     int        `json:"format"`
 	State      State      `json:"state"`
 	Definition Definition `json:"definition"`
+	// LastBatch is as of the end of the last run, to be shown until the checkpoint is open.
+	LastBatch int64 `json:"last_batch"`
 }
 
 // A store has a folder for each stream. It is made with the first.

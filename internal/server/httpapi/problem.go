@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/weirdb/weir/internal/sqlerr"
+	"github.com/weirdb/weir/internal/stream"
 )
 
 // The SQLSTATE codes of failures that are the request's and not a statement's.
@@ -71,7 +72,7 @@ func statusOf(code sqlerr.Code) int {
 	switch {
 	case code == sqlerr.Forbidden:
 		return http.StatusForbidden
-	case code == sqlerr.Canceled:
+	case code == sqlerr.Canceled, code == stream.CodeInUse:
 		return http.StatusConflict
 	case code == sqlerr.Internal:
 		return http.StatusInternalServerError

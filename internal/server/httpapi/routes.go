@@ -42,6 +42,12 @@ func (s *Server) routes() []route {
 		{"POST", "/v1/sessions", s.api.createSession},
 		{"GET", "/v1/sessions/{id}", s.api.showSession},
 		{"DELETE", "/v1/sessions/{id}", s.api.deleteSession},
+		{"POST", "/v1/streams", s.createStream},
+		{"GET", "/v1/streams", s.listStreams},
+		{"GET", "/v1/streams/{name}", s.showStream},
+		{"POST", "/v1/streams/{name}/stop", s.stopStream},
+		{"POST", "/v1/streams/{name}/start", s.restartStream},
+		{"DELETE", "/v1/streams/{name}", s.deleteStream},
 	}...)
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/weirdb/weir/coordinator"
 	"github.com/weirdb/weir/internal/metrics"
 	"github.com/weirdb/weir/internal/protocol"
+	"github.com/weirdb/weir/internal/stream"
 	"github.com/weirdb/weir/worker"
 )
 
@@ -29,6 +30,9 @@ type Config struct {
 	Worker *worker.Worker
 	// Coordinator runs the queries. Without one the server has only /healthz, /readyz and /metrics.
 	Coordinator *coordinator.Coordinator
+	// Streams is what a coordinator's streams get, and StreamsDir the local folder that keeps them. Without one there are none.
+	Streams    stream.Host
+	StreamsDir string
 	// Workers lists a coordinator's live workers, this node included if it takes a worker's share.
 	Workers func() []protocol.Member
 	// Retries, if set, counts a coordinator's retries.
@@ -55,8 +59,9 @@ type Server struct {
 	log     *slog.Logger
 	metrics *metrics.Registry
 	http    *http.Server
-	// api is nil on a worker.
-	api *queryAPI
+	// api and streams are nil on a worker.
+	api     *queryAPI
+	streams *stream.Manager
 
 	closing  atomic.Bool
 	shutdown sync.Once
@@ -80,6 +85,7 @@ func newServer(config Config, limits limits) *Server {
 	}
 	if config.Coordinator != nil {
 		s.api = newQueryAPI(config, limits, s.log, s.metrics)
+		s.startStreams()
 	}
 	s.http = &http.Server{
 		Handler:           s.handler(),
@@ -107,12 +113,13 @@ func (s *Server) Serve(listener net.Listener) error {
 	return nil
 }
 
-// Shutdown refuses new queries, and lets those that it has and their answers finish until ctx ends.
-// Then it cancels the rest. When it returns, the server holds no memory, file or session.
+// Shutdown stops the streams. Then it refuses new queries, lets those that it has and their answers finish until
+// ctx ends, and cancels the rest. When it returns, the server holds no memory, file or session.
 func (s *Server) Shutdown(ctx context.Context) {
 	s.shutdown.Do(func() {
 		s.closing.Store(true)
 		if s.api != nil {
+			s.streams.Close() // first, since a program may need a query to finish its batch
 			s.api.drain(ctx)
 		}
 		s.stopServing(ctx)
