@@ -141,7 +141,7 @@ func (n *Node) startHTTP(listener net.Listener, api httpapi.Config) {
 		})
 		api.Workers, api.Retries = n.workers, api.Coordinator.Retries
 		warehouse := c.Warehouse.WithDefaults().Folder
-		api.Streams = stream.Host{FunctionsDir: c.Engine.FunctionsDir, Warehouse: warehouse}
+		api.Streams = stream.Host{Warehouse: warehouse}
 		if api.StreamsDir = c.StreamsDir; c.StreamsDir == "" && !storage.IsURL(warehouse) {
 			api.StreamsDir = filepath.Join(warehouse, "streams")
 		}
