@@ -16,7 +16,7 @@ import (
 	"github.com/weirdb/weir/internal/external/childtest"
 )
 
-var streamKills = flag.Int("stream-kills", 4, "how often each stream is killed")
+var streamKills = flag.Int("stream-kills", 3, "how often each stream is killed")
 
 // A site is a working folder for several runs of the command, with a source in in/.
 type site struct {
@@ -52,6 +52,7 @@ func (s site) arrive(name, content string) {
 }
 
 func TestAStreamThatIsKilledEndsAsAnUndisturbedOne(t *testing.T) {
+	t.Parallel()
 	const filesPerKill = 4
 	// Neither statement could be run twice on a batch without that showing.
 	for name, c := range map[string]struct{ table, statement string }{

@@ -107,9 +107,9 @@ func (s *Stream) deliver(active, work context.Context, id int64, batch *coordina
 }
 
 // withdrawIfSafe gives up a failed batch that cannot have taken effect, so that its bad file can be mended or removed.
-// A program may have acted on one that it was to blame for, or that an earlier run sent.
+// One that a program was to blame for, or may have had whole, stays.
 func (s *Stream) withdrawIfSafe(cause error, again bool) error {
-	if hasCode(cause, sqlerr.OutcomeUnknown) || s.program != nil && (again || hasCode(cause, sqlerr.ProgramFailed)) {
+	if hasCode(cause, sqlerr.OutcomeUnknown) || s.program != nil && (again || s.program.ended || hasCode(cause, sqlerr.ProgramFailed)) {
 		return nil
 	}
 	return s.ledger.withdraw(s.program != nil && s.program.begun)

@@ -73,10 +73,10 @@ func TestABatchThatChangesNoRowIsCommittedToo(t *testing.T) {
 func TestABadFileIsNamedAndCanBeMendedOrRemoved(t *testing.T) {
 	r := intoTable(t)
 	r.write("in/b.csv", "n\n2\n3,4\n5\n6\n")
-	r.write("in/c.csv", "n\n\"7\n")
 	r.fails("in/b.csv")
 	r.fails("in/b.csv")
 	r.write("in/b.csv", "n\n2\n")
+	r.write("in/c.csv", "n\n\"7\n")
 	r.fails("in/c.csv")
 	r.write("in/c.csv", "n\n99999999999\n")
 	r.fails("in/c.csv")

@@ -135,7 +135,7 @@ func TestJSONKeysMayComeAndGo(t *testing.T) {
 	r.write("in/2.jsonl", `{"o": null, "id": 2}`)
 	r.write("in/3.jsonl", `{"id": 3}`)
 	r.write("in/4.jsonl", `{"o": {"b": 5}}`)
-	r.prints(`1,2,"{""a"":1}" -- 2,, -- 3,, -- ,,"{""a"":null,""b"":5}" --`)
+	r.prints(`1,2,"{'a': 1}" -- 2,, -- 3,, -- ,,"{'a': NULL, 'b': 5}" --`)
 	r.write("in/5.jsonl", `{"other": 1}`)
 	r.fails("5.jsonl lacks the column")
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"iter"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/weirdb/weir/internal/protocol"
@@ -56,9 +55,8 @@ func absolute(path string) string {
 // list leaves out empty files, whose writers may not have begun.
 func (f *finder) list(ctx context.Context) iter.Seq2[storage.Entry, error] {
 	return func(yield func(storage.Entry, error) bool) {
-		for entry, err := range source.Arrivals(ctx, f.fs, f.pattern, f.format) {
-			isOwn := slices.ContainsFunc(f.own, func(own string) bool { return strings.HasPrefix(entry.Path, own) })
-			if (err != nil || entry.Size > 0 && !isOwn) && !yield(entry, err) {
+		for entry, err := range source.Arrivals(ctx, f.fs, f.pattern, f.format, f.own) {
+			if (err != nil || entry.Size > 0) && !yield(entry, err) {
 				return
 			}
 		}

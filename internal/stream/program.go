@@ -15,8 +15,8 @@ type program struct {
 	spec  external.Spec
 	pool  *memory.Pool
 	child *external.Child
-	// begun says that the child has been sent some of the current batch.
-	begun bool
+	// begun says that the child has been sent some of the current batch, and ended that it may have all of it.
+	begun, ended bool
 }
 
 // deliver returns the number of rows once the child has acknowledged them, or the watchdog has ended it.
@@ -39,10 +39,10 @@ func (p *program) deliver(active context.Context, id int64, rows *coordinator.Re
 		return p.call(id, func() error { return p.child.Send(f) })
 	})
 	if err == nil {
-		err = p.call(id, p.child.Await)
+		p.ended, err = true, p.call(id, p.child.Await)
 	}
 	if err == nil {
-		p.begun = false
+		p.begun, p.ended = false, false
 	}
 	return count, err
 }

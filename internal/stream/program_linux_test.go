@@ -69,7 +69,7 @@ func TestTheIDOfABadFilesBatchIsSpentOnlyIfTheProgramSawIt(t *testing.T) {
 	r.fails("in/a.csv")
 	r.write("in/a.csv", "n\n2\n")
 	r.sends("begin,1 {n:3} end,1")
-	r.write("in/b.csv", "n\n"+strings.Repeat("1\n", 2100)+"0\n")
+	r.write("in/b.csv", "n\n"+strings.Repeat("1\n", 500_000)+"0\n")
 	r.Program = childtest.Write(t, "exec cat >/dev/null").Path
 	r.fails("in/b.csv")
 	r.write("in/b.csv", "n\n3\n")
