@@ -101,6 +101,11 @@ func New(config Config) (*Worker, error) {
 	return w, nil
 }
 
+// ResolveProgram returns the path of a program, if this worker may run it.
+func (w *Worker) ResolveProgram(program string) (string, error) {
+	return w.resources.ResolveProgram(program)
+}
+
 // Pool returns the worker's memory.
 func (w *Worker) Pool() *memory.Pool { return w.resources.Space.Pool }
 

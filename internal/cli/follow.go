@@ -24,7 +24,7 @@ const pollTime = 200 * time.Millisecond
 func (l *Local) Follow(active context.Context, d stream.Definition, checkpoint string, out, warnings io.Writer) error {
 	var printed []types.Column
 	s, err := stream.Open(active, stream.Host{
-		Session: l.engine.Session, FS: l.engine.FS(), Pool: l.engine.Pool, Warehouse: l.warehouse,
+		Session: l.engine.Session, Home: l.engine.Worker(), Warehouse: l.warehouse,
 		Print: func(ctx context.Context, rows *coordinator.Result) (int64, error) {
 			sameName := func(a, b types.Column) bool { return a.Name == b.Name }
 			header := !slices.EqualFunc(printed, rows.Columns, sameName)

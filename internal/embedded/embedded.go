@@ -44,8 +44,8 @@ func Open(config worker.Config, warehouse Warehouse) (*Engine, error) {
 	return &Engine{Config: config, Pool: w.Pool(), Session: session, worker: w, tables: tables}, nil
 }
 
-// FS returns the files that statements see, those in buckets included.
-func (e *Engine) FS() storage.FS { return e.worker.FS() }
+// Worker returns the engine's files, memory and threads.
+func (e *Engine) Worker() *worker.Worker { return e.worker }
 
 // WithDefaults puts the machine's defaults where config has a zero.
 func WithDefaults(config worker.Config) worker.Config {

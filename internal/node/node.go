@@ -21,7 +21,6 @@ import (
 	"github.com/weirdb/weir/internal/remote"
 	"github.com/weirdb/weir/internal/server/httpapi"
 	"github.com/weirdb/weir/internal/storage"
-	"github.com/weirdb/weir/internal/stream"
 	"github.com/weirdb/weir/internal/transport"
 	"github.com/weirdb/weir/memory"
 	"github.com/weirdb/weir/worker"
@@ -140,10 +139,9 @@ func (n *Node) startHTTP(listener net.Listener, api httpapi.Config) {
 			Self: n.self(), Works: c.Works, Members: n.members, Network: n.network, MaxRunning: c.MaxRunning, Tables: tables, Log: c.Log,
 		})
 		api.Workers, api.Retries = n.workers, api.Coordinator.Retries
-		warehouse := c.Warehouse.WithDefaults().Folder
-		api.Streams = stream.Host{Warehouse: warehouse}
-		if api.StreamsDir = c.StreamsDir; c.StreamsDir == "" && !storage.IsURL(warehouse) {
-			api.StreamsDir = filepath.Join(warehouse, "streams")
+		api.Warehouse, api.StreamsDir = c.Warehouse.WithDefaults().Folder, c.StreamsDir
+		if c.StreamsDir == "" && !storage.IsURL(api.Warehouse) {
+			api.StreamsDir = filepath.Join(api.Warehouse, "streams")
 		}
 	}
 	n.http = httpapi.New(api)

@@ -22,7 +22,7 @@ func (r *rig) crash(path string, ran bool) {
 	s, err := Open(ctx, r.host, r.Definition, "state")
 	must(r.t, err)
 	defer s.ledger.close()
-	file, err := r.host.FS.Stat(ctx, path)
+	file, err := r.host.Home.FS().Stat(ctx, path)
 	must(r.t, err)
 	must(r.t, s.ledger.record([]protocol.File{file}))
 	for i := 0; ran && i < 2; i++ { // the table must skip the second

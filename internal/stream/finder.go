@@ -23,7 +23,7 @@ type finder struct {
 }
 
 func newFinder(host Host, d Definition, checkpointDir string) *finder {
-	f := &finder{fs: host.FS, pattern: strings.TrimRight(d.Source, "/"), format: d.SourceFormat}
+	f := &finder{fs: host.Home.FS(), pattern: strings.TrimRight(d.Source, "/"), format: d.SourceFormat}
 	if !storage.IsURL(d.Source) {
 		f.pattern = filepath.Clean(d.Source)
 	}

@@ -43,7 +43,7 @@ func newRig(t testing.TB, statement string) *rig {
 	t.Cleanup(func() { must(t, engine.Close()) })
 	r := &rig{t: t, Definition: Definition{Source: "in/*", SQL: statement, Once: true, Settle: new(Duration)}}
 	r.host = Host{
-		Session: engine.Session, FS: engine.FS(), Pool: engine.Pool, Warehouse: "tables",
+		Session: engine.Session, Home: engine.Worker(), Warehouse: "tables",
 		Warn:  func(message string) { r.warnings.WriteString(message + "\n") },
 		Print: func(_ context.Context, rows *coordinator.Result) (int64, error) { return writeCSV(&r.printed, rows) },
 	}

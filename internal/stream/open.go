@@ -11,7 +11,7 @@ import (
 	"github.com/weirdb/weir/internal/external"
 	"github.com/weirdb/weir/internal/sqlerr"
 	"github.com/weirdb/weir/internal/storage"
-	"github.com/weirdb/weir/memory"
+	"github.com/weirdb/weir/worker"
 )
 
 const (
@@ -24,11 +24,8 @@ const (
 // Host is what a stream gets from the process that runs it.
 type Host struct {
 	Session *coordinator.Session
-	FS      storage.FS
-	Pool    *memory.Pool
-	// Programs are found as by external.Resolve.
-	FunctionsDir string
-	Confined     bool
+	// Home has the files, the memory and the programs.
+	Home *worker.Worker
 	// Warehouse is never taken for a part of a source that lies around it.
 	Warehouse string
 	// Print takes the rows of a query that has no program, and must return once ctx ends. Without it such a stream is refused.
@@ -79,8 +76,8 @@ func (s *Stream) chooseSink(table string) error {
 		return refusal("the statement writes table %q, so it has no rows for the program %s", table, d.Program).
 			WithHint("run two streams on the same files, each with a checkpoint of its own")
 	case d.Program != "":
-		path, err := external.Resolve(s.host.FunctionsDir, s.host.Confined, d.Program)
-		s.program = &program{pool: s.host.Pool, spec: external.Spec{Program: path, Args: d.Args, Protocol: d.protocol(), Grace: d.grace()}}
+		path, err := s.host.Home.ResolveProgram(d.Program)
+		s.program = &program{pool: s.host.Home.Pool(), spec: external.Spec{Program: path, Args: d.Args, Protocol: d.protocol(), Grace: d.grace()}}
 		return err
 	case table == "" && s.host.Print == nil:
 		return refusal("the rows have nowhere to go").WithHint("give a statement that writes a table, or a program")

@@ -70,7 +70,7 @@ func TestTheIDOfABadFilesBatchIsSpentOnlyIfTheProgramSawIt(t *testing.T) {
 	r.write("in/a.csv", "n\n2\n")
 	r.sends("begin,1 {n:3} end,1")
 	r.write("in/b.csv", "n\n"+strings.Repeat("1\n", 500_000)+"0\n")
-	r.Program = childtest.Write(t, "exec cat >/dev/null").Path
+	r.Program = childtest.Write(t, "cat >/dev/null; exit").Path
 	r.fails("in/b.csv")
 	r.write("in/b.csv", "n\n3\n")
 	r.toSink("0")
@@ -112,7 +112,7 @@ func TestAWriteHasTheGracePeriodAndNoMore(t *testing.T) {
 		r.SQL = "INSERT INTO t SELECT max(i % 7) FROM batch, generate_series(1, " + c.rows + ") t(i)"
 		r.Grace = new(Duration(c.grace))
 		s, stop := r.start("state")
-		r.eventually("the query", func() bool { return r.host.Pool.Reserved() > 1<<20 || s.Status().Batches > 0 })
+		r.eventually("the query", func() bool { return r.host.Home.Pool().Reserved() > 1<<20 || s.Status().Batches > 0 })
 		must(t, stop())
 		r.answers("SELECT count(*) FROM t", c.want)
 	}

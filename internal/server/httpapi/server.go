@@ -30,9 +30,8 @@ type Config struct {
 	Worker *worker.Worker
 	// Coordinator runs the queries. Without one the server has only /healthz, /readyz and /metrics.
 	Coordinator *coordinator.Coordinator
-	// Streams is what a coordinator's streams get, and StreamsDir the local folder that keeps them. Without one there are none.
-	Streams    stream.Host
-	StreamsDir string
+	// StreamsDir is the local folder that keeps a coordinator's streams. Without one there are none. They leave Warehouse alone.
+	StreamsDir, Warehouse string
 	// Workers lists a coordinator's live workers, this node included if it takes a worker's share.
 	Workers func() []protocol.Member
 	// Retries, if set, counts a coordinator's retries.

@@ -22,8 +22,7 @@ func describeStream(info stream.Info) streamJSON {
 }
 
 func (s *Server) startStreams() {
-	host := s.config.Streams
-	host.FS, host.Pool, host.Confined = s.config.Worker.FS(), s.config.Worker.Pool(), true
+	host := stream.Host{Home: s.config.Worker, Warehouse: s.config.Warehouse}
 	s.streams = stream.NewManager(s.config.Coordinator, host, s.config.StreamsDir, s.log)
 	s.addStreamMetrics()
 }

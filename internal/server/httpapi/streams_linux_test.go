@@ -26,7 +26,7 @@ type streamNode struct {
 
 func startWithStreams(t *testing.T) streamNode {
 	programs := t.TempDir()
-	n := start(t, func(s *setup) { s.StreamsDir, s.Streams.FunctionsDir = filepath.Join(t.TempDir(), "streams"), programs })
+	n := start(t, func(s *setup) { s.StreamsDir, s.engine.FunctionsDir = filepath.Join(t.TempDir(), "streams"), programs })
 	must(t, os.WriteFile(n.folder+"/a.csv", []byte("n\n1\n2\n"), 0o600))
 	childtest.WriteIn(t, programs, "sink", childtest.Sink)
 	return streamNode{n, programs}
