@@ -160,7 +160,7 @@ func (c *checkpoint) load() error {
 	if version == 0 {
 		prepare = fmt.Sprint("BEGIN;", checkpointTables, "PRAGMA user_version = ", storedFormat, "; COMMIT;")
 	}
-	if _, err := c.db.Exec("PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 4194304;" + prepare); err != nil {
+	if _, err := c.db.Exec("PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 4194304; PRAGMA temp.cache_size = -128;" + prepare); err != nil {
 		return err
 	}
 	var text []byte

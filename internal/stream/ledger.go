@@ -1,8 +1,8 @@
 package stream
 
 import (
+	"context"
 	"database/sql"
-	"errors"
 	"iter"
 	"time"
 
@@ -21,40 +21,67 @@ type ledger struct {
 func (l *ledger) name(file protocol.File) string { return file.Path[len(l.folder):] }
 
 // enter adds the new files of a listing to those that wait. It calls changed once for each change to a file that is done.
-func (l *ledger) enter(listing iter.Seq2[storage.Entry, error], changed func(path string, batch int64)) error {
+func (l *ledger) enter(ctx context.Context, listing iter.Seq2[storage.Entry, error], changed func(path string, batch int64)) error {
 	return l.transact(func(tx *sql.Tx) error {
-		find, err := tx.Prepare("SELECT stamp, batch FROM done WHERE name = ?")
-		if err != nil {
+		if _, err := tx.Exec(`CREATE TEMP TABLE listed (name TEXT, stamp TEXT, size INTEGER, version BLOB, since INTEGER)`); err != nil {
 			return err
 		}
-		defer func() { _ = find.Close() }()
-		add, err := tx.Prepare(`INSERT INTO waiting VALUES (?1, ?2, ?3, ?4)
-			ON CONFLICT DO UPDATE SET size = ?2, version = ?3, since = ?4 WHERE size != ?2 OR version != ?3`)
-		if err != nil {
+		if err := l.takeDown(tx, listing); err != nil {
 			return err
 		}
-		defer func() { _ = add.Close() }()
-		for entry, err := range listing {
-			if err != nil {
-				return err
-			}
-			var stamp string
-			var batch int64
-			name := l.name(entry.File)
-			switch err = find.QueryRow(name).Scan(&stamp, &batch); {
-			case errors.Is(err, sql.ErrNoRows):
-				// A time in the future comes from another clock, and must not hold the file back.
-				_, err = add.Exec(name, entry.Size, []byte(entry.Version), min(entry.Modified.UnixMicro(), time.Now().UnixMicro()))
-			case err == nil && stamp != storage.Stamp(entry.File):
-				changed(entry.Path, batch)
-				_, err = tx.Exec("UPDATE done SET stamp = ? WHERE name = ?", storage.Stamp(entry.File), name)
-			}
-			if err != nil {
-				return err
-			}
+		if err := l.noteChanges(ctx, tx, changed); err != nil {
+			return err
 		}
-		return nil
+		_, err := tx.ExecContext(ctx, `INSERT INTO waiting SELECT name, size, version, since FROM `+listedByName+`
+			WHERE NOT EXISTS (SELECT 1 FROM done WHERE name = listed.name)
+			ON CONFLICT DO UPDATE SET size = excluded.size, version = excluded.version, since = excluded.since
+			WHERE size != excluded.size OR version != excluded.version;
+			DROP TABLE listed`)
+		return err
 	})
+}
+
+// listedByName is sorted before it is looked up, since a folder lists in no order, and the cache is small.
+// The limit keeps SQLite from dropping the sort.
+const listedByName = "(SELECT * FROM listed ORDER BY name LIMIT -1) AS listed"
+
+func (l *ledger) takeDown(tx *sql.Tx, listing iter.Seq2[storage.Entry, error]) error {
+	add, err := tx.Prepare("INSERT INTO listed VALUES (?, ?, ?, ?, ?)")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = add.Close() }()
+	for entry, err := range listing {
+		if err == nil {
+			// A time in the future comes from another clock, and must not hold the file back.
+			since := min(entry.Modified.UnixMicro(), time.Now().UnixMicro())
+			_, err = add.Exec(l.name(entry.File), storage.Stamp(entry.File), entry.Size, []byte(entry.Version), since)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *ledger) noteChanges(ctx context.Context, tx *sql.Tx, changed func(path string, batch int64)) error {
+	rows, err := tx.QueryContext(ctx, "SELECT name, listed.stamp, batch FROM "+listedByName+" CROSS JOIN done USING (name) WHERE listed.stamp != done.stamp")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = rows.Close() }()
+	for rows.Next() {
+		var name, stamp string
+		var batch int64
+		if err := rows.Scan(&name, &stamp, &batch); err != nil {
+			return err
+		}
+		changed(l.folder+name, batch)
+		if _, err := tx.Exec("UPDATE done SET stamp = ? WHERE name = ?", stamp, name); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
 }
 
 // waitingAfter returns, by name, the next files that have not changed since a time.

@@ -104,7 +104,7 @@ func (s *Stream) pass(active, work context.Context) error {
 // list returns when the newest waiting file last changed.
 func (s *Stream) list(ctx context.Context) (newest time.Time, err error) {
 	var changed, waiting int64
-	err = s.ledger.enter(s.finder.list(ctx), func(path string, batch int64) {
+	err = s.ledger.enter(ctx, s.finder.list(ctx), func(path string, batch int64) {
 		if changed++; changed <= maxNamedChanges {
 			s.host.Warn(fmt.Sprintf("%s has changed since batch %d took it, and is not read again; put new rows in new files", path, batch))
 		}
