@@ -48,7 +48,7 @@ var layers = []string{
 var confined = map[string]string{
 	"github.com/alecthomas/kong":        "cmd/weir",
 	"github.com/pganalyze/pg_query_go":  "internal/sql",
-	"github.com/apache/arrow-go":        ". coordinator frame internal/format/arrow internal/transport internal/server/httpapi",
+	"github.com/apache/arrow-go":        ". coordinator frame internal/external/childtest internal/format/arrow internal/transport internal/server/httpapi",
 	"github.com/apache/iceberg-go":      "internal/table internal/table/resttest",
 	"github.com/twmb/avro":              "internal/table",
 	"github.com/mattn/go-sqlite3":       "internal/stream internal/table",

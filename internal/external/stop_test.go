@@ -26,6 +26,7 @@ import (
 var textColumn = []types.Column{{Name: "s", Type: types.Text}}
 
 func TestMain(m *testing.M) {
+	childtest.ServeIfAsked()
 	if program := os.Getenv("PARENT_OF"); program != "" {
 		pool, _ := memory.NewPool(16 << 20)
 		_, err := external.Start(context.Background(), external.Spec{Program: program, Protocol: external.JSONL}, pool)

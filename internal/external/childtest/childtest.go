@@ -1,4 +1,4 @@
-// Package childtest has children for tests, as bash scripts, which start far sooner than a test binary does.
+// Package childtest has children for tests. Most are bash scripts, which start far sooner than a test binary does.
 package childtest
 
 import (
