@@ -18,7 +18,7 @@ import (
 
 func TestAFailureNamesTheProgramItsStatusAndItsLastWords(t *testing.T) {
 	for script, want := range map[string]string{
-		`seq 100000 >&2; echo boom >&2; exit 3`: `without acknowledging batch 5 \(exit status 3; its standard error ends: [0-9\n]{2000,2048}boom\)`,
+		`seq 100000 >&2; echo boom >&2; exit 3`: `without acknowledging batch 5 \(exit status 3; its standard error ends: (\d+\n){300,350}boom\)`,
 		`kill -SEGV $$`:                         `signal: segmentation fault`,
 		`sleep 600 & exit 4`:                    `exit status 4`,
 		`printf '["ac'`:                         `ended in mid-message`,
