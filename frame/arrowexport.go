@@ -1,6 +1,7 @@
 package frame
 
 import (
+	"encoding/binary"
 	"fmt"
 	"math"
 
@@ -18,13 +19,18 @@ import (
 // before the strings and nested values pass MaxBytes, but takes at least one row, so call it until the rows are used up.
 // The schema comes from ArrowSchema.
 func (f *Frame) ToArrow(schema *arrow.Schema, start int) (arrow.RecordBatch, error) {
+	return f.ToArrowIn(nil, schema, start)
+}
+
+// ToArrowIn is ToArrow for a batch that need only last until space is Reset.
+func (f *Frame) ToArrowIn(space *ArrowSpace, schema *arrow.Schema, start int) (arrow.RecordBatch, error) {
 	if err := f.Load(); err != nil {
 		return nil, err
 	}
 	end := f.endOfBatch(start)
 	arrays := make([]arrow.Array, len(f.Columns))
 	for i, v := range f.Columns {
-		data, err := exportData(v, schema.Field(i).Type, start, end)
+		data, err := exportData(space, v, schema.Field(i).Type, start, end)
 		if err != nil {
 			return nil, sqlerr.New(sqlerr.OutOfRange, "column %q: %w", schema.Field(i).Name, err)
 		}
@@ -38,14 +44,28 @@ func (f *Frame) ArrowBytes() int64 {
 	var fixed, all, longestRow int
 	for _, v := range f.Columns {
 		fixed += 2 * v.Type.Width() * f.Len // a short decimal doubles
-		longest := 0
-		for row := 0; row < f.Len && v.Type.Physical() == types.PhysView; row++ {
-			size := v.exportedBytes(row)
-			longest, all = max(longest, size), all+size
-		}
-		longestRow += longest
+		total, longest := v.exportedSizes(0, f.Len)
+		all, longestRow = all+total, longestRow+longest
 	}
 	return int64(fixed + min(all, max(MaxBytes, longestRow)))
+}
+
+// exportedSizes returns the sum and the largest of exportedBytes for some rows.
+func (v *Vector) exportedSizes(start, end int) (total, longest int) {
+	switch {
+	case v.Type.Physical() != types.PhysView:
+	case v.Valid == nil && !v.Type.IsNested():
+		views := Values[View](v)[start:end]
+		for i := range views {
+			total, longest = total+views[i].Len(), max(longest, views[i].Len())
+		}
+	default:
+		for row := start; row < end; row++ {
+			size := v.exportedBytes(row)
+			total, longest = total+size, max(longest, size)
+		}
+	}
+	return total, longest
 }
 
 // exportedBytes returns what the export of a view takes beyond its fixed width.
@@ -60,13 +80,13 @@ func (v *Vector) exportedBytes(row int) int {
 	return len(value)
 }
 
-func exportData(v *Vector, to arrow.DataType, start, end int) (_ arrow.ArrayData, err error) {
+func exportData(space *ArrowSpace, v *Vector, to arrow.DataType, start, end int) (_ arrow.ArrayData, err error) {
 	var values [][]byte
 	var children []arrow.ArrayData
 	if v.Type.IsNested() {
 		values, children, err = exportNested(v, to, start, end)
 	} else {
-		values, err = exportValues(v, start, end)
+		values, err = exportValues(space, v, start, end)
 	}
 	if err != nil {
 		return nil, err
@@ -81,13 +101,13 @@ func exportData(v *Vector, to arrow.DataType, start, end int) (_ arrow.ArrayData
 
 func (f *Frame) endOfBatch(start int) int {
 	var texts []*Vector
+	all, size := 0, 0
 	for _, v := range f.Columns {
-		if v.Type.Physical() == types.PhysView {
-			texts = append(texts, v)
+		if total, _ := v.exportedSizes(start, f.Len); total > 0 {
+			texts, all = append(texts, v), all+total
 		}
 	}
-	size := 0
-	for row := start; row < f.Len && len(texts) > 0; row++ {
+	for row := start; row < f.Len && all > MaxBytes; row++ {
 		for _, v := range texts {
 			size += v.exportedBytes(row)
 		}
@@ -109,10 +129,10 @@ func exportValidity(valid Bitmap, start, end int) (bits *arrowmemory.Buffer, nul
 }
 
 // exportValues returns the Arrow buffers that follow the validity.
-func exportValues(v *Vector, start, end int) ([][]byte, error) {
+func exportValues(space *ArrowSpace, v *Vector, start, end int) ([][]byte, error) {
 	switch physical := v.Type.Physical(); {
 	case physical == types.PhysView:
-		return exportStrings(v, start, end), nil
+		return exportStrings(space, v, start, end), nil
 	case physical == types.PhysSpan:
 		return exportIntervals(v, start, end)
 	case physical == types.PhysUint8:
@@ -122,32 +142,38 @@ func exportValues(v *Vector, start, end int) ([][]byte, error) {
 		}
 		return [][]byte{kernel.Bytes(bits)}, nil
 	case physical == types.PhysInt64 && v.Type.Kind == types.KindDecimal:
-		wide := make([]types.Int128, end-start)
+		wide := takeFrom[types.Int128](space, end-start, 16)
 		for i, value := range Values[int64](v)[start:end] {
 			wide[i] = types.Int128From(value)
 		}
 		return [][]byte{kernel.Bytes(wide)}, nil
 	default:
 		source := v.Data()[start*v.Type.Width() : end*v.Type.Width()]
-		aligned := kernel.Bytes(make([]uint64, (len(source)+7)/8))
+		aligned := takeFrom[byte](space, len(source), 1)
 		return [][]byte{aligned[:copy(aligned, source)]}, nil
 	}
 }
 
-func exportStrings(v *Vector, start, end int) [][]byte {
+func exportStrings(space *ArrowSpace, v *Vector, start, end int) [][]byte {
 	views := Values[View](v)[start:end]
-	offsets := make([]int32, len(views)+1)
+	total, _ := v.exportedSizes(start, end)
+	offsets, data := takeFrom[int32](space, len(views)+1, 4), takeFrom[byte](space, total+MaxInline, 1)
+	next := 0
 	for i := range views {
-		offsets[i+1] = offsets[i]
-		if v.Valid.Has(start + i) {
-			offsets[i+1] += int32(views[i].Len())
+		view := &views[i]
+		if offsets[i] = int32(next); !v.Valid.Has(start + i) {
+			continue
 		}
+		if view.Len() > MaxInline {
+			copy(data[next:], view.Bytes())
+		} else { // two stores are far quicker than a copy, and the next string overwrites the excess
+			binary.LittleEndian.PutUint32(data[next:], uint32(view.Head>>32))
+			binary.LittleEndian.PutUint64(data[next+4:], view.Tail)
+		}
+		next += view.Len()
 	}
-	data := make([]byte, offsets[len(views)])
-	for i := range views {
-		copy(data[offsets[i]:offsets[i+1]], views[i].Bytes())
-	}
-	return [][]byte{kernel.Bytes(offsets), data}
+	offsets[len(views)] = int32(next)
+	return [][]byte{kernel.Bytes(offsets), data[:next]}
 }
 
 func exportIntervals(v *Vector, start, end int) ([][]byte, error) {

@@ -105,7 +105,7 @@ func exportChildren(vectors []*Vector, parent arrow.DataType, n int) ([]arrow.Ar
 	children := make([]arrow.ArrayData, len(vectors))
 	for c, field := range parent.(arrow.NestedType).Fields() {
 		var err error
-		if children[c], err = exportData(vectors[c], field.Type, 0, n); err != nil {
+		if children[c], err = exportData(nil, vectors[c], field.Type, 0, n); err != nil {
 			return nil, err
 		}
 	}

@@ -57,6 +57,9 @@ func (r *arrowReader) Next(*work.Turn) (work.Step[*Frame], error) {
 		r.heap.Reset(n)
 	}
 	for c, v := range r.out.Columns {
+		if importDense(v, r.batch.Column(c), int(r.done), n) {
+			continue
+		}
 		switch err := r.columns[c].read(v, r.batch.Column(c), countFrom(r.done, r.rows[:n]), r.heap); {
 		case errors.Is(err, ErrFull) && n > 1:
 			r.most = n / 2

@@ -1,4 +1,4 @@
-// Package childtest has children for tests. Most are bash scripts, which start far sooner than a test binary does.
+// Package childtest has children for tests. Most are shell scripts, which start far sooner than a test binary does.
 package childtest
 
 import (
@@ -15,13 +15,16 @@ import (
 // Wedged has a script for each way in which a child can hold up a stop. Each runs `wedged` once it is that far.
 // They serve for both protocols. "calls back" takes a host, a port and an HTTP request, which the server must not answer.
 var Wedged = map[string]string{
-	"never reads":          `wedged; exec sleep 600`,
-	"never answers":        `read -r; wedged; cat >/dev/null; exec sleep 600`,
-	"stops in mid-message": `read -r; printf '["ack",'; wedged; exec sleep 600`,
-	"ignores signals":      `trap '' INT TERM HUP QUIT PIPE; wedged; while :; do sleep 600; done`,
-	"leaves a grandchild":  `sleep 600 <&0 & echo $! >>"$0.pids"; wedged; cat >/dev/null`,
-	"calls back":           `exec 3<>"/dev/tcp/$1/$2"; printf %s "$3" >&3; wedged; cat <&3 >/dev/null; exec sleep 600`,
+	"never reads":          posix + `wedged; kill -STOP $$`,
+	"never answers":        posix + `wedged; exec cat 3>&1 >/dev/null - /dev/fd/3`, // which then waits on its own output,
+	"stops in mid-message": posix + `read -r _; printf '["ack",'; wedged; kill -STOP $$`,
+	"ignores signals":      posix + `trap '' INT TERM HUP QUIT PIPE; wedged; exec sleep 600`,
+	"leaves a grandchild":  posix + `exec 3<&0; sleep 600 & echo $! >>"$0.pids"; wedged; read -r _; wait`,
+	"calls back":           `exec 3<>"/dev/tcp/$1/$2"; printf %s "$3" >&3; wedged; while read -r _; do :; done <&3; kill -STOP $$`,
 }
+
+// posix begins a script that needs no bash, and so starts in half the time.
+const posix = "#!/bin/sh\n"
 
 // Sink is a script for JSON Lines. It appends what it reads to the file $1, and takes $2 seconds over each batch.
 const Sink = `while IFS= read -r line; do
@@ -38,7 +41,11 @@ func Write(t testing.TB, script string) Program { return WriteIn(t, t.TempDir(),
 // WriteIn is Write with a folder and a name.
 func WriteIn(t testing.TB, dir, name, script string) Program {
 	t.Helper()
-	const head = "#!/bin/bash\necho $$ >>\"$0.pids\"\nwedged() { echo >>\"$0.wedged\"; }\n"
+	head := "#!/bin/bash\n"
+	if strings.HasPrefix(script, posix) {
+		head = posix
+	}
+	head += "echo $$ >>\"$0.pids\"\nwedged() { echo >>\"$0.wedged\"; }\n"
 	p := Program{filepath.Join(dir, name)}
 	// A fork on another goroutine would hold the file open for writing, and then it could not be run.
 	syscall.ForkLock.Lock()
@@ -91,7 +98,7 @@ func (p Program) AwaitGone(t testing.TB) {
 
 func await(t testing.TB, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(2 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting for %s", what)
 		}

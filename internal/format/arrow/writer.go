@@ -50,6 +50,7 @@ type Writer struct {
 	// parts are the frames of the next record batch.
 	parts               []arrow.RecordBatch
 	partRows, partBytes int64
+	space               frame.ArrowSpace
 }
 
 // NewWriter opens the writer's reservation through reserve, and neither allocates from it nor writes.
@@ -60,7 +61,7 @@ func NewWriter(out io.Writer, columns []types.Column, stream bool, compression s
 		named[i] = types.Column{Name: name, Type: columns[i].Type}
 	}
 	w := &Writer{out: bufio.NewWriterSize(out, outputBuffer), schema: frame.ArrowSchema(named)}
-	w.fixedBytes = outputBuffer + int64(len(columns))*copies*arrayHeap
+	w.fixedBytes = outputBuffer + frame.ArrowSpaceBytes + int64(len(columns))*copies*arrayHeap
 	options := []ipc.Option{ipc.WithSchema(w.schema)}
 	switch strings.ToLower(compression) {
 	case "", "none", "uncompressed":
@@ -117,7 +118,7 @@ func (w *Writer) Write(ctx context.Context, f *frame.Frame) error {
 		if err := w.hold(w.partBytes + largest); err != nil {
 			return err
 		}
-		part, err := f.ToArrow(w.schema, start)
+		part, err := f.ToArrowIn(&w.space, w.schema, start)
 		if err != nil {
 			return err
 		}
@@ -151,6 +152,7 @@ func (w *Writer) flush(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	defer w.space.Reset()
 	clear(w.parts)
 	w.parts, w.partRows, w.partBytes = w.parts[:0], 0, 0
 	if !w.stream {
