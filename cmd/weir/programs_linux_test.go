@@ -31,6 +31,14 @@ func TestThePythonFunctionExample(t *testing.T) {
 		SELECT slugify('x', 0)`).end(1).prints("slugify\ncreme-brulee-a\n\n").complains("max_length must be positive, not 0 (exit status 0)")
 }
 
+func TestAStreamsStatementMayDefineAndCallAFunction(t *testing.T) {
+	source := filepath.Join(t.TempDir(), "a.csv")
+	must(t, os.WriteFile(source, []byte("s,n\nweir,1\n"), 0o600))
+	weir(t, "stream", "--once", "--settle", "0s", "--source", filepath.Dir(source), "--checkpoint", "state", "--format", "csv", "--sql",
+		`CREATE FUNCTION f(x text) RETURNS text LANGUAGE external AS 'sed', '-un', 's/^{"x":"/{"result":"a /p; s/^\["end"/["ack"/p'; SELECT f(s) FROM batch`).
+		end(0).prints("f\na weir\n")
+}
+
 func TestEveryKindOfValueReturnsFromAnIdentityChild(t *testing.T) {
 	const rows = `SELECT i, nullif(i % 2 = 0, i % 3 = 0), (i * 1.25)::numeric(30, 2), i / 7.0::float8, date '2020-01-01' + i, timestamptz '2020-01-01' + i * interval '1.5 s',
 		i * interval '1 day 1 s', repeat('é"', i::int % 20), i::text::bytea, ARRAY[i, NULL] FROM generate_series(1, 5000) i`

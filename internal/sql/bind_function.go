@@ -104,32 +104,6 @@ func (b *binder) functionOptions(f *plan.Function, options []*pg.Node) {
 	}
 }
 
-// hideProgramArguments blanks, and returns, the strings after the second in CREATE FUNCTION's AS. PostgreSQL's grammar stops at two.
-func hideProgramArguments(text string) (rewritten string, hidden []string) {
-	seen, start, end, inFunction := -1, 0, 0, false
-	for previous, t := range tokensOf(text) {
-		switch {
-		case !inFunction:
-			if inFunction = t.syntax == "function"; !inFunction && !slices.Contains([]string{"create", "or", "replace"}, t.syntax) {
-				return text, nil
-			}
-		case t.syntax == "as" && end == 0:
-			seen = 0
-		case seen >= 0 && t.syntax == ",":
-		case seen < 0 || seen > 0 && previous.syntax != ",":
-			seen = -1
-		case seen < 2:
-			seen++
-		case isPlainString(t) || t.text == "''":
-			start, end = cmp.Or(start, previous.start), t.start+len(t.text)
-			hidden = append(hidden, strings.ReplaceAll(t.text[1:len(t.text)-1], "''", "'"))
-		default:
-			seen = -1
-		}
-	}
-	return text[:start] + strings.Repeat(" ", end-start) + text[end:], hidden
-}
-
 func (b *binder) dropFunctions(s *pg.DropStmt) Statement {
 	refuse(s.Behavior == pg.DropBehavior_DROP_CASCADE, "DROP FUNCTION with CASCADE", 0)
 	drop := &DropFunctions{}

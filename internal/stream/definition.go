@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -74,7 +75,17 @@ func (d *Definition) StopTime() time.Duration { return d.grace() + leavingTime }
 
 func (d *Definition) grace() time.Duration { return d.Grace.or(external.DefaultGrace) }
 func (d *Definition) protocol() string     { return cmp.Or(d.Protocol, external.JSONL) }
-func (d *Definition) statement() string    { return cmp.Or(d.SQL, "SELECT * FROM batch") }
+
+func (d *Definition) statement() string {
+	_, statement := sql.CutFunctions(d.SQL)
+	return cmp.Or(statement, "SELECT * FROM batch")
+}
+
+// preamble returns what the session runs first. A statement is only cancelled after the stream's own grace period, so its programs get little more.
+func (d *Definition) preamble() []string {
+	functions, _ := sql.CutFunctions(d.SQL)
+	return append(functions, fmt.Sprint("SET program_grace = ", leavingTime.Milliseconds()/2))
+}
 
 func (d *Definition) params() map[string]sql.Param {
 	params := map[string]sql.Param{}

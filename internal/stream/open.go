@@ -41,6 +41,11 @@ func Open(ctx context.Context, host Host, d Definition, checkpointDir string) (*
 		return nil, refusal("the checkpoint must be a local folder, not %s", checkpointDir)
 	}
 	s := &Stream{host: host, definition: d, finder: newFinder(host, d, checkpointDir)}
+	for _, statement := range d.preamble() {
+		if _, err := host.Session.Run(ctx, statement, nil); err != nil {
+			return nil, err
+		}
+	}
 	table, err := host.Session.Destination(ctx, d.statement())
 	if err == nil {
 		err = s.chooseSink(table)
