@@ -46,6 +46,8 @@ type Definition struct {
 	Columns []ColumnDefinition
 	// Key has the positions of the primary key's columns, in the key's order.
 	Key []int
+	// KeyName is the key's name after CONSTRAINT, or empty.
+	KeyName string
 }
 
 // ColumnDefinition is one column of a Definition.

@@ -22,7 +22,9 @@ func (b *binder) newTable(ref *pg.RangeVar, ifNotExists bool) *Write {
 	if ref.Relpersistence != "p" || schemaOf(ref) == sessionSchema {
 		fail(sqlerr.New(sqlerr.Unsupported, "a temporary or unlogged table is not supported").WithHint("write CREATE TABLE or CREATE TEMP VIEW"), at)
 	}
-	b.needWarehouse(at)
+	if b.needWarehouse(at); b.source.replacesTable {
+		fail(sqlerr.New(sqlerr.Unsupported, "CREATE OR REPLACE TABLE is not supported").WithHint("write DROP TABLE IF EXISTS first"), at)
+	}
 	if b.findStored(ref.Relname, at) == nil {
 		return &Write{Table: ref.Relname, Create: &catalog.Definition{Name: ref.Relname}, IfNotExists: ifNotExists}
 	} else if !ifNotExists {
@@ -44,10 +46,8 @@ func (b *binder) createTable(s *pg.CreateStmt) Statement {
 	var keys []*pg.Constraint
 	for _, element := range s.TableElts {
 		if c := element.GetColumnDef(); c != nil {
-			defined, isKey := b.columnDefinition(c)
-			if w.Create.Columns = append(w.Create.Columns, defined); isKey {
-				keys = append(keys, &pg.Constraint{Keys: []*pg.Node{pg.MakeStrNode(c.Colname)}, Location: c.Location})
-			}
+			defined, own := b.columnDefinition(c)
+			w.Create.Columns, keys = append(w.Create.Columns, defined), append(keys, own...)
 			continue
 		}
 		refuse(element.GetConstraint() == nil, "LIKE in CREATE TABLE", location(element))
@@ -60,7 +60,7 @@ func (b *binder) createTable(s *pg.CreateStmt) Statement {
 			WithHint("for a key of several columns write PRIMARY KEY (a, b)"), keys[1].Location)
 	}
 	for _, key := range keys {
-		w.Create.Key = b.columnList(w.Create, stringsOf(key.Keys), key.Location)
+		w.Create.Key, w.Create.KeyName = b.columnList(w.Create, stringsOf(key.Keys), key.Location), key.Conname
 		for _, c := range w.Create.Key {
 			w.Create.Columns[c].NotNull = true
 		}
@@ -72,11 +72,7 @@ func checkColumns(columns []catalog.ColumnDefinition, at int32) {
 	if len(columns) == 0 || len(columns) > maxOutputs {
 		failf(at, sqlerr.BadDefinition, "a table must have from 1 to %d columns", maxOutputs)
 	}
-	names := make([]string, len(columns))
-	for i, c := range columns {
-		names[i] = c.Name
-	}
-	checkDistinctNames(names, at)
+	checkDistinctNames(columnNames(columns), at)
 }
 
 func checkConstraint(c *pg.Constraint, allowed ...pg.ConstrType) {
@@ -85,7 +81,8 @@ func checkConstraint(c *pg.Constraint, allowed ...pg.ConstrType) {
 	refuse(c.Deferrable || len(c.Including)+len(c.Options) > 0 || c.Indexname != "" || c.Indexspace != "", "an option on a primary key", c.Location)
 }
 
-func (b *binder) columnDefinition(c *pg.ColumnDef) (defined catalog.ColumnDefinition, isKey bool) {
+// columnDefinition also returns the column's PRIMARY KEY clauses, as a table's would be.
+func (b *binder) columnDefinition(c *pg.ColumnDef) (defined catalog.ColumnDefinition, keys []*pg.Constraint) {
 	refuse(c.CollClause != nil, "COLLATE", c.CollClause.GetLocation())
 	refuse(c.Compression != "" || c.StorageName != "" || len(c.Fdwoptions) > 0, "an option on a column", c.Location)
 	t := declaredType(c.TypeName)
@@ -93,19 +90,31 @@ func (b *binder) columnDefinition(c *pg.ColumnDef) (defined catalog.ColumnDefini
 	if t == types.Text && len(c.TypeName.Typmods) == 1 {
 		defined.MaxLength = int(c.TypeName.Typmods[0].GetAConst().GetIval().GetIval())
 	}
+	nullable := false
 	for _, n := range c.Constraints {
 		constraint := n.GetConstraint()
 		checkConstraint(constraint, pg.ConstrType_CONSTR_NULL, pg.ConstrType_CONSTR_NOTNULL, pg.ConstrType_CONSTR_DEFAULT, pg.ConstrType_CONSTR_PRIMARY)
-		isKey = isKey || constraint.Contype == pg.ConstrType_CONSTR_PRIMARY
-		defined.NotNull = defined.NotNull || constraint.Contype == pg.ConstrType_CONSTR_NOTNULL
-		if constraint.Contype == pg.ConstrType_CONSTR_DEFAULT {
+		switch constraint.Contype {
+		case pg.ConstrType_CONSTR_PRIMARY:
+			keys = append(keys, &pg.Constraint{Conname: constraint.Conname, Keys: []*pg.Node{pg.MakeStrNode(c.Colname)}, Location: c.Location})
+		case pg.ConstrType_CONSTR_NOTNULL:
+			defined.NotNull = true
+		case pg.ConstrType_CONSTR_NULL:
+			nullable = true
+		default:
 			if defined.Default != "" {
 				failf(constraint.Location, sqlerr.Syntax, "column %q has more than one default", c.Colname)
 			}
 			defined.Default = b.defaultText(constraint.RawExpr, defined)
 		}
 	}
-	return defined, isKey
+	if nullable && defined.NotNull {
+		failf(c.Location, sqlerr.Syntax, "column %q is declared both NULL and NOT NULL", c.Colname)
+	}
+	if defined.Default == "NULL" { // so that adding the column does not write the table again
+		defined.Default = ""
+	}
+	return defined, keys
 }
 
 // storedType widens smallint, which Iceberg lacks.
@@ -185,86 +194,4 @@ func (b *binder) createTableAs(s *pg.CreateTableAsStmt) Statement {
 		b.writeOnly(w, d, b.conform(d, r, everyColumn(d.Definition)))
 	}
 	return w
-}
-
-func (b *binder) alterTable(s *pg.AlterTableStmt) Statement {
-	refuse(s.Objtype != pg.ObjectType_OBJECT_TABLE, "ALTER of anything but a table", 0)
-	found := b.storedTable(s.Relation, s.MissingOk)
-	if found == nil {
-		return &Drop{}
-	}
-	// d and rows follow the table through the changes.
-	w, rows := &Write{Table: found.name}, b.scan(found.table)
-	d := destination{Definition: &catalog.Definition{Name: found.name, Columns: slices.Clone(found.table.Definition.Columns)}, at: s.Relation.Location}
-	for _, n := range s.Cmds {
-		switch cmd := n.GetAlterTableCmd(); cmd.Subtype {
-		case pg.AlterTableType_AT_AddColumn:
-			added, isKey := b.columnDefinition(cmd.Def.GetColumnDef())
-			refuse(isKey, "adding a primary key", location(cmd.Def))
-			if slices.ContainsFunc(d.Columns, func(c catalog.ColumnDefinition) bool { return c.Name == added.Name }) {
-				if !cmd.MissingOk {
-					failf(location(cmd.Def), sqlerr.DuplicateColumn, "column %q of table %q already exists", added.Name, d.Name)
-				}
-				continue
-			}
-			d.Columns, w.Alterations = append(d.Columns, added), append(w.Alterations, Alteration{Add: &added})
-			// Iceberg v2 has no default for the rows that are there, so they are written again.
-			w.Truncate = w.Truncate || added.Default != "" || added.NotNull
-		case pg.AlterTableType_AT_DropColumn:
-			if cmd.MissingOk && b.findColumn(d.Definition, cmd.Name) < 0 {
-				continue
-			}
-			c := b.columnList(d.Definition, []string{cmd.Name}, -1)[0]
-			w.Alterations = append(w.Alterations, Alteration{Column: d.Columns[c].Name})
-			if d.Columns = slices.Delete(d.Columns, c, c+1); c < len(rows.columns) {
-				rows.columns = slices.Delete(rows.columns, c, c+1)
-			}
-		default:
-			fail(sqlerr.New(sqlerr.Unsupported, "ALTER TABLE with %s is not supported", spaced(strings.TrimPrefix(cmd.Subtype.String(), "AT_"))).
-				WithHint("a column can be added, renamed or dropped"), d.at)
-		}
-	}
-	checkColumns(d.Columns, d.at)
-	if kept := everyColumn(d.Definition)[:len(rows.columns)]; w.Truncate {
-		b.writeOnly(w, d, b.conform(d, rows, kept))
-	}
-	return w
-}
-
-func (b *binder) rename(s *pg.RenameStmt) Statement {
-	refuse(s.RenameType != pg.ObjectType_OBJECT_COLUMN || s.RelationType != pg.ObjectType_OBJECT_TABLE, "renaming anything but a table's column", 0)
-	found := b.storedTable(s.Relation, s.MissingOk)
-	if found == nil {
-		return &Drop{}
-	}
-	definition := found.table.Definition
-	c := b.columnList(definition, []string{s.Subname}, -1)[0]
-	return &Write{Table: found.name, Alterations: []Alteration{{Column: definition.Columns[c].Name, NewName: s.Newname}}}
-}
-
-func (b *binder) truncate(s *pg.TruncateStmt) Statement {
-	refuse(len(s.Relations) > 1, "TRUNCATE of several tables at once", location(s.Relations[len(s.Relations)-1]))
-	return &Write{Table: b.storedTable(s.Relations[0].GetRangeVar(), false).name, Truncate: true}
-}
-
-func (b *binder) vacuum(s *pg.VacuumStmt) Statement {
-	refuse(!s.IsVacuumcmd, "ANALYZE", 0)
-	b.needWarehouse(0)
-	vacuum := &Vacuum{}
-	for _, n := range s.Options {
-		option := n.GetDefElem()
-		refuse(option.Defname != "full", "the VACUUM option "+strings.ToUpper(option.Defname), option.Location)
-		vacuum.Full = optionBool(option)
-	}
-	for _, n := range s.Rels {
-		table := n.GetVacuumRelation()
-		refuse(len(table.VaCols) > 0, "VACUUM of some columns", table.Relation.Location)
-		vacuum.Tables = append(vacuum.Tables, b.storedTable(table.Relation, false).name)
-	}
-	if len(s.Rels) == 0 {
-		var err error
-		vacuum.Tables, _, err = b.env.Warehouse.Names(b.ctx)
-		check(err, -1)
-	}
-	return vacuum
 }

@@ -56,11 +56,7 @@ func (b *binder) columnList(d *catalog.Definition, names []string, at int32) (co
 	for _, name := range names {
 		c := b.findColumn(d, name)
 		if c == none {
-			var candidates []string
-			for _, known := range d.Columns {
-				candidates = append(candidates, known.Name)
-			}
-			fail(suggesting(sqlerr.New(sqlerr.UndefinedColumn, "column %q of table %q does not exist", name, d.Name), name, candidates), at)
+			fail(suggesting(sqlerr.New(sqlerr.UndefinedColumn, "column %q of table %q does not exist", name, d.Name), name, columnNames(d.Columns)), at)
 		}
 		if slices.Contains(columns, c) {
 			failf(at, sqlerr.DuplicateColumn, "column %q specified more than once", name)
@@ -157,6 +153,13 @@ func (b *binder) compute(node **plan.Node, name string, e *expr.Expr) int {
 	d := b.tree.Define(name, e)
 	*node = plan.Extend(*node, d)
 	return d.Column
+}
+
+func columnNames(columns []catalog.ColumnDefinition) (names []string) {
+	for _, c := range columns {
+		names = append(names, c.Name)
+	}
+	return names
 }
 
 func (d destination) keyOf(columns []column) (ids []int) {

@@ -1,8 +1,10 @@
 package sql
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
@@ -21,6 +23,10 @@ func (b *binder) insert(s *pg.InsertStmt) Statement {
 	d, outer := b.destination(s.Relation), b.with(s.WithClause, nil)
 	refuse(s.Override > pg.OverridingKind_OVERRIDING_NOT_SET, "OVERRIDING", d.at)
 	rows, conflict, w := b.insertedRows(d, s, outer), s.OnConflictClause, &Write{}
+	refuse(conflict != nil && b.source.insertOr != "", "INSERT OR "+strings.ToUpper(b.source.insertOr)+" with ON CONFLICT", conflict.GetLocation())
+	if b.source.insertOr == "ignore" {
+		conflict = &pg.OnConflictClause{Action: pg.OnConflictAction_ONCONFLICT_NOTHING}
+	}
 	if conflict == nil && len(s.ReturningList) == 0 {
 		w.Batch = batchOf(d, rows, b.source.replaces)
 	}
@@ -54,7 +60,7 @@ func inserted(d destination, rows relation) *changes {
 func (b *binder) insertedRows(d destination, s *pg.InsertStmt, outer *scope) relation {
 	query := s.SelectStmt.GetSelectStmt()
 	if query == nil {
-		return b.conform(d, relation{node: plan.OneRow()}, nil)
+		return b.conform(d, relation{node: plan.OneRow()}, b.insertColumns(d, nil, 0))
 	}
 	if len(query.ValuesLists) == 0 || query.WithClause != nil || len(query.SortClause) > 0 || query.LimitCount != nil || query.LimitOffset != nil {
 		r := b.selectStmt(query, outer)
@@ -62,7 +68,7 @@ func (b *binder) insertedRows(d destination, s *pg.InsertStmt, outer *scope) rel
 	}
 	width := len(query.ValuesLists[0].GetList().Items)
 	columns := b.insertColumns(d, s.Cols, width)
-	r := b.valueRows(query.ValuesLists, outer, func(q *block, items []*pg.Node) []*expr.Expr {
+	r := b.valueRows(query.ValuesLists, columnNames(d.Columns), outer, func(q *block, items []*pg.Node) []*expr.Expr {
 		b.expand(len(d.Columns)-width, -1)
 		return q.insertedRow(d, columns, items)
 	})
@@ -77,6 +83,11 @@ func (b *binder) insertColumns(d destination, list []*pg.Node, values int) []int
 	}
 	if values > len(columns) || len(list) > values {
 		failf(d.at, sqlerr.Syntax, "the statement has %d values for %d columns of table %q", values, len(columns), d.Name)
+	}
+	// DuckDB keeps the stored values of the other columns, and SQLite does not.
+	if b.source.insertOr == "replace" && values < len(d.Columns) {
+		fail(sqlerr.New(sqlerr.Unsupported, "INSERT OR REPLACE of only some columns is not supported").
+			WithHint("REPLACE INTO gives the others their defaults; ON CONFLICT DO UPDATE keeps them"), d.at)
 	}
 	return columns[:values]
 }
@@ -146,7 +157,7 @@ func (b *binder) onConflict(d destination, rows relation, clause *pg.OnConflictC
 }
 
 func (b *binder) checkConflictTarget(d destination, target *pg.InferClause) {
-	if target == nil || target.Conname == d.Name+"_pkey" {
+	if target == nil || target.Conname == cmp.Or(d.KeyName, d.Name+"_pkey") {
 		return
 	}
 	refuse(target.WhereClause != nil, "a partial index in ON CONFLICT", target.Location)

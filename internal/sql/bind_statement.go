@@ -57,7 +57,10 @@ func (b *binder) statement(n *pg.Node) Statement {
 	case *pg.Node_VariableSetStmt:
 		return setting(s.VariableSetStmt)
 	case *pg.Node_VariableShowStmt:
-		return &Show{Name: foldName(s.VariableShowStmt.Name)}
+		if name := foldName(s.VariableShowStmt.Name); name != "tables" {
+			return &Show{Name: name}
+		}
+		return b.showTables()
 	}
 	refuseNode(n)
 	return nil

@@ -133,6 +133,15 @@ func (b *binder) names(ref *pg.RangeVar) (names []string) {
 	return slices.Compact(names)
 }
 
+// showTables lists the tables and views that a query can name.
+func (b *binder) showTables() Statement {
+	var rows [][]types.Value
+	for _, name := range b.names(&pg.RangeVar{Location: -1}) {
+		rows = append(rows, []types.Value{types.TextValue(name)})
+	}
+	return &Query{Columns: b.setResult(b.constantRows([]types.Column{{Name: "name", Type: types.Text}}, rows)), Tree: b.tree}
+}
+
 // storedTable finds a table of the warehouse. If there is none it fails, or with missingOK returns nil.
 func (b *binder) storedTable(ref *pg.RangeVar, missingOK bool) *named {
 	found := b.resolve(ref)

@@ -13,11 +13,12 @@ import (
 )
 
 func (b *binder) values(lists []*pg.Node, outer *scope) relation {
-	return b.valueRows(lists, outer, (*block).exprs)
+	return b.valueRows(lists, nil, outer, (*block).exprs)
 }
 
-// valueRows binds a VALUES list. Each run of constant rows is one node, and each other row a branch of a union.
-func (b *binder) valueRows(lists []*pg.Node, outer *scope, bindRow func(*block, []*pg.Node) []*expr.Expr) relation {
+// valueRows binds a VALUES list, whose columns are numbered if names is nil.
+// Each run of constant rows is one node, and each other row a branch of a union.
+func (b *binder) valueRows(lists []*pg.Node, names []string, outer *scope, bindRow func(*block, []*pg.Node) []*expr.Expr) relation {
 	q := b.newBlock(outer, "VALUES")
 	rows, steps := make([][]*expr.Expr, len(lists)), make([][]step, len(lists))
 	for i, list := range lists {
@@ -30,7 +31,9 @@ func (b *binder) valueRows(lists []*pg.Node, outer *scope, bindRow func(*block, 
 	unifyRows(rows, "VALUES", location(lists[0]))
 	shape := relation{columns: make([]column, len(rows[0]))}
 	for i := range shape.columns {
-		shape.columns[i].name = "column" + strconv.Itoa(i+1)
+		if shape.columns[i].name = "column" + strconv.Itoa(i+1); names != nil {
+			shape.columns[i].name = names[i]
+		}
 	}
 	var branches []relation
 	var run *plan.Values

@@ -110,13 +110,16 @@ func (b *binder) view(v *named, at int32) relation {
 func (b *binder) drop(s *pg.DropStmt) Statement {
 	kind := strings.ReplaceAll(strings.TrimPrefix(s.RemoveType.String(), "OBJECT_"), "_", " ")
 	refuse(s.RemoveType != pg.ObjectType_OBJECT_VIEW && s.RemoveType != pg.ObjectType_OBJECT_TABLE, "DROP "+kind, 0)
-	refuse(s.Behavior == pg.DropBehavior_DROP_CASCADE, "DROP "+kind+" with CASCADE", 0)
 	drop := &Drop{MissingOK: s.MissingOk}
 	for _, object := range s.Objects {
 		parts := append([]string{"", ""}, stringsOf(object.GetList().Items)...)
 		parts = parts[len(parts)-3:]
 		ref := &pg.RangeVar{Catalogname: parts[0], Schemaname: parts[1], Relname: parts[2], Location: -1}
-		switch found := b.resolve(ref); {
+		found := b.resolve(ref)
+		if found != nil && s.Behavior == pg.DropBehavior_DROP_CASCADE {
+			b.checkNoViewMentions(found.name)
+		}
+		switch {
 		case found == nil && !s.MissingOk:
 			b.failAbsent(strings.ToLower(kind), ref)
 		case found == nil:
@@ -130,5 +133,35 @@ func (b *binder) drop(s *pg.DropStmt) Statement {
 			drop.Views = append(drop.Views, found.name)
 		}
 	}
+	for _, names := range []*[]string{&drop.Tables, &drop.StoredViews} { // one that is named twice is dropped once
+		*names = slices.Compact(slices.Sorted(slices.Values(*names)))
+	}
 	return drop
+}
+
+// checkNoViewMentions lets CASCADE pass where it has nothing to do. Views are text, so any word that could be the name counts.
+func (b *binder) checkNoViewMentions(name string) {
+	for _, schema := range []string{sessionSchema, warehouseSchema} {
+		for _, other := range b.viewNames(schema) {
+			found := b.find(&pg.RangeVar{Schemaname: schema, Relname: other, Location: -1}, false)
+			if found == nil || found.view == nil || other == name {
+				continue
+			}
+			for _, t := range tokensOf(found.view.definition.text) {
+				if strings.EqualFold(strings.Trim(t.text, `"'`), strings.ReplaceAll(name, `"`, `""`)) {
+					fail(sqlerr.New(sqlerr.Unsupported, "CASCADE to view %q, which may read %q, is not supported", other, name).
+						WithHint("drop the view first, or leave out CASCADE"), -1)
+				}
+			}
+		}
+	}
+}
+
+func (b *binder) viewNames(schema string) []string {
+	if schema == sessionSchema || b.env.Warehouse == nil {
+		return slices.Sorted(maps.Keys(b.env.Views))
+	}
+	_, views, err := b.env.Warehouse.Names(b.ctx)
+	check(err, -1)
+	return views
 }

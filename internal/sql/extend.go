@@ -14,6 +14,10 @@ type extensions struct {
 	jsonFormat int
 	// replaces says that an INSERT stands for REPLACE, and describes that a query stands for its DESCRIBE.
 	replaces, describes bool
+	// insertOr is the word after INSERT OR: "replace" or "ignore".
+	insertOr string
+	// replacesTable says that a CREATE TABLE stands for CREATE OR REPLACE TABLE.
+	replacesTable bool
 	// unquoted holds the words that were written without quotes, folded to lower case.
 	unquoted map[string]bool
 }
@@ -29,6 +33,8 @@ type extender struct {
 	// fromStart is where the last FROM clause began; the word has other uses.
 	fromStart int
 	merges    bool
+	// earlier are the two tokens before the previous one.
+	earlier [2]token
 }
 
 // standardize returns text in PostgreSQL's own syntax, and what that leaves out.
@@ -40,6 +46,7 @@ func standardize(text string) (string, extensions) {
 	}
 	for previous, t := range tokensOf(text) {
 		e.add(previous, t)
+		e.earlier = [2]token{e.earlier[1], previous}
 	}
 	return e.rewritten.String() + text[e.rewritten.Len():], e.found
 }
@@ -56,7 +63,16 @@ func (e *extender) add(previous, t token) {
 		e.describe(previous, t)
 		previous.syntax = "table"
 	}
+	afterOr := func(verb string) bool { return clause == "" && e.earlier[0].syntax == verb && e.earlier[1].syntax == "or" }
 	switch {
+	case afterOr("insert") && (previous.syntax == "replace" || previous.syntax == "ignore") && t.syntax == "into":
+		e.found.insertOr, e.found.replaces = previous.syntax, previous.syntax == "replace"
+		e.overwrite(e.earlier[1], "")
+		e.overwrite(previous, "")
+	case afterOr("create") && previous.syntax == "replace" && t.syntax == "table":
+		e.found.replacesTable = true
+		e.overwrite(e.earlier[1], "")
+		e.overwrite(previous, "")
 	case previous.syntax == "replace" && t.syntax == "into" && len(e.clauses) == 1 && clause == "":
 		e.found.replaces = true
 		e.overwrite(previous, "INSERT")

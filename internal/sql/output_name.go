@@ -30,6 +30,8 @@ func nameOf(n *pg.Node) (name string, strong bool) {
 		return last(e.FuncCall.Funcname), true
 	case *pg.Node_AArrayExpr:
 		return "array", true
+	case *pg.Node_MergeSupportFunc:
+		return "merge_action", true
 	case *pg.Node_RowExpr:
 		return "row", true
 	case *pg.Node_AIndirection:

@@ -26,6 +26,7 @@ func (c *Catalog) Create(ctx context.Context, d catalog.Definition) (*Change, er
 	}
 	properties[formatProperty] = strconv.Itoa(storedFormat)
 	change.SetProperty(keyProperty, strings.Join(key, ","))
+	change.SetProperty(keyNameProperty, d.KeyName)
 	for i, column := range d.Columns {
 		change.next.noteColumn(columns[i].ID, column)
 	}

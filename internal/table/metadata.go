@@ -21,6 +21,7 @@ const (
 
 	formatProperty  = "weir.format-version"
 	keyProperty     = "weir.primary-key"
+	keyNameProperty = "weir.primary-key-name"
 	defaultProperty = "weir.default."    // and a field id
 	lengthProperty  = "weir.max-length." // likewise
 	commitProperty  = "weir.commit-id"

@@ -128,7 +128,7 @@ func (m *metadata) key(s *schema) (places []int) {
 }
 
 func (m *metadata) definition(s *schema) *catalog.Definition {
-	d := &catalog.Definition{Name: m.name}
+	d := &catalog.Definition{Name: m.name, KeyName: m.Properties[keyNameProperty]}
 	if key := m.key(s); !slices.Contains(key, -1) {
 		d.Key = key
 	}
