@@ -150,7 +150,7 @@ func (p *Pool) reclaim(from Budget, shortfall func() int64) {
 	var promised int64
 	for _, holder := range p.lenders(from) {
 		for holder.loan() > 0 && shortfall() > promised {
-			before := holder.loan()
+			before := holder.released
 			p.mu.Unlock()
 			holder.spec.Revoke()
 			p.mu.Lock()
@@ -158,7 +158,7 @@ func (p *Pool) reclaim(from Budget, shortfall func() int64) {
 				promised += holder.loan()
 				break
 			}
-			if holder.loan() >= before {
+			if holder.released == before { // its loan is no guide: others may be adding to it
 				break
 			}
 		}

@@ -73,6 +73,7 @@ type Reservation struct {
 	spec           Spec
 	used, heapUsed int64
 	keptFree       int64
+	released       int64            // only grows
 	pages          map[*byte][]byte // nil once closed
 }
 
@@ -280,7 +281,7 @@ func (r *Reservation) disown(page []byte) []byte {
 
 func (r *Reservation) add(n int64) {
 	r.pool.charged += r.loanAfter(n) - r.loan()
-	r.used += n
+	r.used, r.released = r.used+n, r.released+max(0, -n)
 	if m := r.spec.Meter; m != nil {
 		m.peak.Store(max(m.peak.Load(), m.used.Add(n)))
 	}

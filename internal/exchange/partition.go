@@ -22,6 +22,8 @@ func (e entry) bytes() int64 { return memory.RoundUp(int64(e.size)) }
 type partition struct {
 	store    *Store
 	resident atomic.Int64
+	// lending is set while the lock's holder may be asking the pool for memory.
+	lending atomic.Bool
 
 	mu                  sync.Mutex
 	entries             []entry
@@ -87,19 +89,22 @@ func (p *partition) discardRead() {
 	p.readStart = p.readEnd
 }
 
-func (p *partition) spill() {
-	for written := int64(0); p.onDisk < len(p.entries) && written < spillStep; p.onDisk++ {
+// spill reports whether it has freed anything.
+func (p *partition) spill() bool {
+	var written int64
+	for ; p.onDisk < len(p.entries) && written < spillStep; p.onDisk++ {
 		e := &p.entries[p.onDisk]
 		if e.block == nil {
 			continue
 		}
 		offset, err := p.store.write(e.block)
 		if err != nil {
-			return
+			break
 		}
 		p.store.memory.Free(e.block)
 		p.resident.Add(-e.bytes())
 		e.block, e.offset = nil, offset
 		written += e.bytes()
 	}
+	return written > 0
 }

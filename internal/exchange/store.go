@@ -190,15 +190,15 @@ func (s *Store) chargeIndex() error {
 // Pop removes a partition's first block and gives it to owner, who frees it. It returns nil if there
 // is none. If owner is refused the memory, the error is memory.ErrShort and the block stays.
 func (s *Store) Pop(part int, owner *memory.Reservation) (block row.Block, err error) {
-	p := s.lock(part)
-	defer p.mu.Unlock()
+	p := s.lockToLend(part)
+	defer p.endLending()
 	if len(p.entries) == 0 {
 		return nil, nil
 	}
 	if first := p.entries[0]; first.block != nil {
 		block, err = first.block, s.memory.Give(first.block, owner)
 	} else {
-		block, err = s.load(first, owner)
+		block, err = p.load(0, owner)
 	}
 	if err != nil {
 		return nil, err
@@ -209,27 +209,12 @@ func (s *Store) Pop(part int, owner *memory.Reservation) (block row.Block, err e
 
 // Copy is Pop for the block at any index, which also stays in the store.
 func (s *Store) Copy(part, index int, owner *memory.Reservation) (row.Block, error) {
-	p := s.lock(part)
-	defer p.mu.Unlock()
+	p := s.lockToLend(part)
+	defer p.endLending()
 	if index >= len(p.entries) {
 		return nil, nil
 	}
-	return s.load(p.entries[index], owner)
-}
-
-func (s *Store) load(e entry, owner *memory.Reservation) (row.Block, error) {
-	page, err := owner.Alloc(int(e.size))
-	if err != nil {
-		return nil, err
-	}
-	block := row.Block(page[:e.size])
-	if e.block != nil {
-		copy(block, e.block)
-	} else if err := s.file.Read(block, e.offset); err != nil {
-		owner.Free(page)
-		return nil, err
-	}
-	return block, nil
+	return p.load(index, owner)
 }
 
 // Drop empties a partition.
@@ -265,32 +250,4 @@ func (s *Store) write(block row.Block) (offset int64, err error) {
 		s.account.Spilled.Add(int64(len(block)))
 	}
 	return offset, err
-}
-
-// spillSome writes out part of one partition, and prefers those that are on disk already so that the
-// others stay whole. It skips a busy partition, whose holder may be the very caller. A failed write
-// loses nothing: whoever wanted the memory is refused, and meets the fault in a write of its own.
-func (s *Store) spillSome() {
-	const spilledBias = 16
-	var victim *partition
-	var best int64
-	for _, p := range s.all() {
-		if p.resident.Load() == 0 || !p.mu.TryLock() {
-			continue
-		}
-		score := p.resident.Load()
-		if score < p.bytes {
-			score *= spilledBias
-		}
-		if score > best {
-			victim, best, p = p, score, victim
-		}
-		if p != nil {
-			p.mu.Unlock()
-		}
-	}
-	if victim != nil {
-		defer victim.mu.Unlock()
-		victim.spill()
-	}
 }

@@ -63,7 +63,9 @@ func (e *extender) add(previous, t token) {
 		e.describe(previous, t)
 		previous.syntax = "table"
 	}
-	afterOr := func(verb string) bool { return clause == "" && e.earlier[0].syntax == verb && e.earlier[1].syntax == "or" }
+	afterOr := func(verb string) bool {
+		return clause == "" && e.earlier[0].syntax == verb && e.earlier[1].syntax == "or"
+	}
 	switch {
 	case afterOr("insert") && (previous.syntax == "replace" || previous.syntax == "ignore") && t.syntax == "into":
 		e.found.insertOr, e.found.replaces = previous.syntax, previous.syntax == "replace"

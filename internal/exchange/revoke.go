@@ -1,0 +1,76 @@
+package exchange
+
+import (
+	"errors"
+
+	"github.com/weirdb/weir/internal/row"
+	"github.com/weirdb/weir/memory"
+)
+
+// spillSome writes out part of one partition, and prefers those that are on disk already so that the
+// others stay whole. If all are busy it waits for one, but never for a reader, who may be the very caller.
+// A failed write loses nothing: whoever wanted the memory is refused, and meets the fault in a write of its own.
+func (s *Store) spillSome() {
+	const spilledBias = 16
+	var victim *partition
+	var best int64
+	for _, p := range s.all() {
+		if p.resident.Load() == 0 || !p.mu.TryLock() {
+			continue
+		}
+		score := p.resident.Load()
+		if score < p.bytes {
+			score *= spilledBias
+		}
+		if score > best {
+			victim, best, p = p, score, victim
+		}
+		if p != nil {
+			p.mu.Unlock()
+		}
+	}
+	for _, p := range s.all() {
+		if victim == nil && p.resident.Load() > 0 && !p.lending.Load() {
+			p.mu.Lock()
+			victim = p
+		}
+	}
+	if victim != nil {
+		defer victim.mu.Unlock()
+		victim.spill()
+	}
+}
+
+// lockToLend is lock for one who asks the pool for memory meanwhile. Each says so before it can
+// wait for another partition, so those that wait form no cycle.
+func (s *Store) lockToLend(part int) *partition {
+	p := s.lock(part)
+	p.lending.Store(true)
+	return p
+}
+
+func (p *partition) endLending() {
+	p.lending.Store(false)
+	p.mu.Unlock()
+}
+
+// load copies a block into owner's memory. The pool cannot reach a partition that is being read, so that makes
+// room itself for a block that is larger than its reader's minimum allows for.
+func (p *partition) load(index int, owner *memory.Reservation) (row.Block, error) {
+	size := int(p.entries[index].size)
+	page, err := owner.Alloc(size)
+	for size > memory.PageSize && errors.Is(err, memory.ErrShort) && p.spill() {
+		page, err = owner.Alloc(size)
+	}
+	if err != nil {
+		return nil, err
+	}
+	block := row.Block(page[:size])
+	if e := p.entries[index]; e.block != nil {
+		copy(block, e.block)
+	} else if err := p.store.file.Read(block, e.offset); err != nil {
+		owner.Free(page)
+		return nil, err
+	}
+	return block, nil
+}
