@@ -22,7 +22,7 @@ func (e entry) bytes() int64 { return memory.RoundUp(int64(e.size)) }
 type partition struct {
 	store    *Store
 	resident atomic.Int64
-	// lending is set while the lock's holder may be asking the pool for memory.
+	// lending is set while the lock's holder is asking the pool for memory.
 	lending atomic.Bool
 
 	mu                  sync.Mutex

@@ -8,7 +8,7 @@ import (
 )
 
 // spillSome writes out part of one partition, and prefers those that are on disk already so that the
-// others stay whole. If all are busy it waits for one, but never for a reader, who may be the very caller.
+// others stay whole. If all are busy it waits for one, unless its holder may be the very caller.
 // A failed write loses nothing: whoever wanted the memory is refused, and meets the fault in a write of its own.
 func (s *Store) spillSome() {
 	const spilledBias = 16
@@ -41,26 +41,27 @@ func (s *Store) spillSome() {
 	}
 }
 
-// lockToLend is lock for one who asks the pool for memory meanwhile. Each says so before it can
-// wait for another partition, so those that wait form no cycle.
-func (s *Store) lockToLend(part int) *partition {
-	p := s.lock(part)
+// give and alloc ask the pool for memory under the partition's lock. They say so before the pool
+// can make them wait for another partition, so those that wait form no cycle.
+func (p *partition) give(block row.Block, owner *memory.Reservation) error {
 	p.lending.Store(true)
-	return p
+	defer p.lending.Store(false)
+	return p.store.memory.Give(block, owner)
 }
 
-func (p *partition) endLending() {
-	p.lending.Store(false)
-	p.mu.Unlock()
+func (p *partition) alloc(size int, owner *memory.Reservation) ([]byte, error) {
+	p.lending.Store(true)
+	defer p.lending.Store(false)
+	return owner.Alloc(size)
 }
 
 // load copies a block into owner's memory. The pool cannot reach a partition that is being read, so that makes
 // room itself for a block that is larger than its reader's minimum allows for.
 func (p *partition) load(index int, owner *memory.Reservation) (row.Block, error) {
 	size := int(p.entries[index].size)
-	page, err := owner.Alloc(size)
+	page, err := p.alloc(size, owner)
 	for size > memory.PageSize && errors.Is(err, memory.ErrShort) && p.spill() {
-		page, err = owner.Alloc(size)
+		page, err = p.alloc(size, owner)
 	}
 	if err != nil {
 		return nil, err

@@ -190,13 +190,13 @@ func (s *Store) chargeIndex() error {
 // Pop removes a partition's first block and gives it to owner, who frees it. It returns nil if there
 // is none. If owner is refused the memory, the error is memory.ErrShort and the block stays.
 func (s *Store) Pop(part int, owner *memory.Reservation) (block row.Block, err error) {
-	p := s.lockToLend(part)
-	defer p.endLending()
+	p := s.lock(part)
+	defer p.mu.Unlock()
 	if len(p.entries) == 0 {
 		return nil, nil
 	}
 	if first := p.entries[0]; first.block != nil {
-		block, err = first.block, s.memory.Give(first.block, owner)
+		block, err = first.block, p.give(first.block, owner)
 	} else {
 		block, err = p.load(0, owner)
 	}
@@ -209,8 +209,8 @@ func (s *Store) Pop(part int, owner *memory.Reservation) (block row.Block, err e
 
 // Copy is Pop for the block at any index, which also stays in the store.
 func (s *Store) Copy(part, index int, owner *memory.Reservation) (row.Block, error) {
-	p := s.lockToLend(part)
-	defer p.endLending()
+	p := s.lock(part)
+	defer p.mu.Unlock()
 	if index >= len(p.entries) {
 		return nil, nil
 	}

@@ -158,12 +158,17 @@ func (w *Writer) Write(ctx context.Context, f *frame.Frame) error {
 		switch {
 		case err == nil:
 			start = end
-		case !errors.Is(err, memory.ErrShort), w.rows == 0 && end-start == 1:
+		case !errors.Is(err, memory.ErrShort):
 			return err
+		case w.rows == 0 && end-start == 1:
+			if err = w.writeAlone(ctx, f, start); err != nil {
+				return err
+			}
+			start = end
 		case w.rows == 0:
 			step = (end - start) / 2
 		}
-		if err != nil || w.revoked.Load() || w.rows == w.fullRows || w.gatheredBytes() >= w.fullBytes {
+		if w.metLargeValue() || err != nil || w.revoked.Load() || w.rows == w.fullRows || w.gatheredBytes() >= w.fullBytes {
 			if err := w.Flush(ctx); err != nil {
 				return err
 			}
