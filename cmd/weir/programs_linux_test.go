@@ -103,6 +103,7 @@ func BenchmarkIdentityChild(b *testing.B) {
 		weir(b, "sql", "-c", "COPY ("+likeLineitem+") TO '"+table+"'").end(0)
 	}
 	for b.Loop() {
+		must(b, exec.Command("cat", table).Run()) // the bare pipe reads no disk either
 		counts, start := filepath.Join(b.TempDir(), "counts"), time.Now()
 		p := weir(b, "sql", "--memory", "256MiB", "--format", "csv", "-c", fmt.Sprintf("SELECT count(*) FROM transform((SELECT * FROM '%s'), '%s', '%s', '%s', protocol => 'arrow') AS t(%s)",
 			table, os.Args[0], childtest.IdentityArg, counts, lineitemColumns)).end(0).peaksUnder("256MiB")
@@ -114,8 +115,10 @@ func BenchmarkIdentityChild(b *testing.B) {
 		b.ReportMetric(float64(sumOfNumbers(p.stdout.String())), "rows")
 		b.ReportMetric(float64(bytes)/1e6/took.Seconds(), "MB/s")
 		b.ReportMetric(float64(p.seenPeak.Load())/(1<<20), "peak-MiB")
+		busy := p.ProcessState.UserTime() + p.ProcessState.SystemTime() // the children's too
+		b.ReportMetric(busy.Seconds(), "cpu-s")
 		if b.ReportMetric(ratio, "of-bare-pipe"); ratio < 1.0/3 {
-			b.Errorf("%d bytes took %s, which is %.2f of a bare pipe's rate", bytes, took, ratio)
+			b.Errorf("%d bytes took %s and %s of CPU, which is %.2f of a bare pipe's rate", bytes, took, busy, ratio)
 		}
 	}
 }
