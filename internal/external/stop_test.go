@@ -77,7 +77,7 @@ func sendBatch(c *external.Child, id int64, frames ...*frame.Frame) error {
 func stopWedged(t testing.TB, script string, n int, grace time.Duration) time.Duration {
 	silent, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
-	defer silent.Close()
+	defer func() { must(t, silent.Close()) }()
 	host, port, _ := net.SplitHostPort(silent.Addr().String())
 	program, pool := childtest.Write(t, script), newPool(t, 1<<30)
 	active, stop := context.WithCancel(t.Context())

@@ -11,7 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 )
 
-// IdentityArg, as a test binary's first argument, asks it to be a child that returns its Arrow input.
+// IdentityArg is the first argument that asks a test binary to be a child that returns its Arrow input.
 // It appends the number of bytes that it read to the file that its second argument names, if it has one.
 const IdentityArg = "identity-child"
 
