@@ -52,8 +52,11 @@ func newPool(t testing.TB, bytes int64) *memory.Pool {
 	return pool
 }
 
+// filler outlives the frames that point into it.
+var filler = strings.Repeat("x", 2<<20)
+
 func texts(rows, length int) *frame.Frame {
-	values, text := make([][]types.Value, rows), types.TextValue(strings.Repeat("x", length))
+	values, text := make([][]types.Value, rows), types.TextValue(filler[:length])
 	for i := range values {
 		values[i] = []types.Value{text}
 	}
