@@ -23,6 +23,7 @@ test:
 
 lint:
 	$(GOLANGCI_LINT) run
+	mypy --strict --cache-dir=/dev/null examples/*.py
 
 cluster-up: static
 	@COMPOSE='$(COMPOSE)' scripts/cluster-up
