@@ -5,6 +5,7 @@ COMPOSE ?= $(shell docker compose version >/dev/null 2>&1 && echo docker compose
 # The packages in which goroutines share state. The race detector also turns on the invariant checks.
 CONCURRENT = . ./coordinator/... ./worker/... ./dedupjoin/... ./memory/... ./operators/... \
 	./internal/work/... ./internal/exchange/... ./internal/spill/... ./internal/cli/... \
+	./internal/cache/... ./internal/table/... ./internal/external/... ./internal/stream/... \
 	./internal/transport/... ./internal/remote/... ./internal/membership/... ./internal/server/... ./internal/spool/...
 
 .PHONY: build static test lint cluster-up cluster-down cluster-test clean

@@ -112,4 +112,3 @@ func TestAClosedChannelIsNoResult(t *testing.T) {
 		t.Errorf("got %v with %d messages missing", err, m.awaited)
 	}
 }
-
