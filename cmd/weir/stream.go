@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/alecthomas/kong"
@@ -85,14 +87,33 @@ func (c *streamCommand) definition() stream.Definition {
 	return d
 }
 
-func (c *streamCommand) Run(command *kong.Context) (err error) {
-	active, d := cli.FirstSignal(), c.definition()
-	context.AfterFunc(active, func() {
-		// A call that cannot be canceled, such as an fsync, must not hold up the stop. The checkpoint is safe at any moment.
-		time.Sleep(d.StopTime())
-		fmt.Fprintln(os.Stderr, "warning: the grace period is over; leaving without waiting any longer")
+// echoTime is how long after a signal another counts as the same. timeout(1) signals both its command and the process group.
+const echoTime = 500 * time.Millisecond
+
+// watchForStop returns a context that a signal ends. A second signal, or the end of stopTime, ends the process:
+// a call that cannot be canceled, such as an fsync, must not hold up the stop, and the checkpoint is safe at any moment.
+func watchForStop(stopTime time.Duration) context.Context {
+	active, signals := cli.FirstSignal(), make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	leave := func(reason string) {
+		fmt.Fprintf(os.Stderr, "warning: %s; leaving without waiting any longer\n", reason)
 		os.Exit(cli.ExitOK)
+	}
+	context.AfterFunc(active, func() {
+		stopped := time.Now()
+		time.AfterFunc(stopTime, func() { leave("the grace period is over") })
+		for range signals {
+			if time.Since(stopped) > echoTime {
+				leave("a second signal came")
+			}
+		}
 	})
+	return active
+}
+
+func (c *streamCommand) Run(command *kong.Context) (err error) {
+	d := c.definition()
+	active := watchForStop(d.StopTime())
 	backend, err := c.Session.open(context.WithoutCancel(active), command, c.Session.params())
 	if err != nil {
 		return err

@@ -120,6 +120,22 @@ func TestASignalStopsAStreamWithStatusZero(t *testing.T) {
 	s.stream("--once", "--max-files", "1", "--format", "csv").end(0).prints("n\n2\n3\n")
 }
 
+func TestRepeatedSignalsEndAStreamWithStatusZeroToo(t *testing.T) {
+	t.Parallel()
+	s, child := newSite(t), childtest.Write(t, childtest.Wedged["ignores signals"])
+	s.arrive("a.csv", "n\n1\n")
+	p := s.stream("--foreach-batch", child.Path, "--grace", "1m")
+	must(t, p.Start())
+	child.AwaitWedged(t, 1)
+	go func() {
+		for p.Process.Signal(syscall.SIGTERM) == nil {
+			time.Sleep(20 * time.Millisecond)
+		}
+	}()
+	p.end(0).complains("a second signal")
+	child.AwaitGone(t)
+}
+
 func TestAStreamsErrors(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)

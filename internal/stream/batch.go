@@ -3,9 +3,11 @@ package stream
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/weirdb/weir/coordinator"
+	"github.com/weirdb/weir/frame"
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/source"
 	"github.com/weirdb/weir/internal/sqlerr"
@@ -68,7 +70,13 @@ func (s *Stream) columnsOfRecorded(ctx context.Context) []types.Column {
 func (s *Stream) runBatch(active, work context.Context, files []protocol.File, again bool) error {
 	id, batch := s.ledger.Recorded.ID, s.batchOf(files)
 	rows, err := s.deliver(active, work, id, batch)
-	if err != nil {
+	if err != nil && s.lacksTypes(work, batch, err) {
+		s.host.Warn("passed over, having no rows to show the columns' types: " + blame(id, files, err).Message)
+		if err := s.ledger.passOver(again && s.program != nil); err != nil {
+			return err
+		}
+		return s.noteDone(files, 0, 0)
+	} else if err != nil {
 		s.update(func(status *Status) { status.Aborts++ })
 		failure := blame(id, files, err)
 		if active.Err() != nil {
@@ -83,11 +91,34 @@ func (s *Stream) runBatch(active, work context.Context, files []protocol.File, a
 	if err := s.ledger.finish(batch.Columns); err != nil {
 		return err
 	}
-	_, err = s.noteWaiting(func(status *Status) {
-		status.Batches, status.Files, status.Rows = status.Batches+1, status.Files+int64(len(files)), status.Rows+rows
-		status.LastBatch, status.WaitingFiles = id, max(0, status.WaitingFiles-int64(len(files)))
+	return s.noteDone(files, 1, rows)
+}
+
+func (s *Stream) noteDone(files []protocol.File, batches, rows int64) error {
+	_, err := s.noteWaiting(func(status *Status) {
+		status.Batches, status.Files, status.Rows = status.Batches+batches, status.Files+int64(len(files)), status.Rows+rows
+		status.LastBatch, status.WaitingFiles = s.ledger.Done.ID, max(0, status.WaitingFiles-int64(len(files)))
 	})
 	return err
+}
+
+// lacksTypes reports whether a statement was refused for its types on files that have only a header, and so are read as text.
+func (s *Stream) lacksTypes(ctx context.Context, batch *coordinator.Batch, cause error) bool {
+	mistyped := hasCode(cause, sqlerr.UndefinedFunction) || hasCode(cause, sqlerr.TypeMismatch) || hasCode(cause, sqlerr.CannotCast)
+	if !mistyped || !slices.ContainsFunc(batch.Columns, func(c types.Column) bool { return c.Type == types.Unknown }) {
+		return false
+	}
+	result, err := s.host.Session.RunBatch(ctx, "SELECT 1 FROM batch LIMIT 1", nil, batch)
+	if err != nil {
+		return false
+	}
+	defer result.Close()
+	rows := 0
+	err = result.Each(func(f *frame.Frame) error {
+		rows += f.Len
+		return nil
+	})
+	return err == nil && rows == 0
 }
 
 func (s *Stream) deliver(active, work context.Context, id int64, batch *coordinator.Batch) (rows int64, err error) {

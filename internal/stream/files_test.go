@@ -147,3 +147,36 @@ func TestParquetColumnsKeepTheirPlaces(t *testing.T) {
 	r.sql("COPY (SELECT 5 AS c, 4.5 AS b, 3 AS a) TO '2.parquet'")
 	r.prints("1,2 -- 3,4.5,5 --")
 }
+
+func TestAnExportOfNoRowsDoesNotEndTheStream(t *testing.T) {
+	r := newRig(t, "")
+	r.MaxFiles = 1
+	for name, content := range map[string]string{"1": "[]", "2": `{"n":1}`, "3": "\n", "4": "[\r\n]\r\n", "5": `[{"n":2}]`} {
+		r.write("in/"+name+".json", content)
+	}
+	r.prints("1 -- 2 --")
+	r.warned("")
+	r.write("in/3.json", `{"n":3}`)
+	r.prints("3 --")
+}
+
+func TestAFirstFileWithOnlyAHeaderIsPassedOverIfItsTypesMatter(t *testing.T) {
+	r := newRig(t, "INSERT INTO t SELECT sum(n) FROM batch")
+	r.sql("CREATE TABLE t (n int)")
+	r.write("in/1.csv", "n,note\n")
+	must(t, r.run())
+	r.warned("in/1.csv")
+	r.write("in/2.csv", "n,note\n,a row is never passed over\n")
+	r.fails("in/2.csv")
+	r.write("in/2.csv", "n,note\n4,x\n")
+	must(t, r.run())
+	r.warned("")
+	r.answers("SELECT * FROM t", "4")
+}
+
+func TestJSONKeysMayDifferWithinABatch(t *testing.T) {
+	r := newRig(t, "")
+	r.write("in/1.jsonl", `{"id":1,"a":"x"}`)
+	r.write("in/2.jsonl", `{"b":2.5,"id":2}`)
+	r.prints("1,x, 2,,2.5 --")
+}

@@ -12,6 +12,9 @@ import (
 	"github.com/weirdb/weir/internal/storage"
 )
 
+// maxBlankBytes bounds the files that a listing reads. It is enough for [] on two lines that end in CRLF.
+const maxBlankBytes = 6
+
 // A finder lists a source, and tells which of its files are whole.
 type finder struct {
 	fs              storage.FS
@@ -52,15 +55,31 @@ func absolute(path string) string {
 	return strings.TrimRight(path, "/")
 }
 
-// list leaves out empty files, whose writers may not have begun.
+// list leaves out blank files, whose writers may not have begun.
 func (f *finder) list(ctx context.Context) iter.Seq2[storage.Entry, error] {
 	return func(yield func(storage.Entry, error) bool) {
 		for entry, err := range source.Arrivals(ctx, f.fs, f.pattern, f.format, f.own) {
-			if (err != nil || entry.Size > 0) && !yield(entry, err) {
+			if (err != nil || !f.isBlank(ctx, entry.File)) && !yield(entry, err) {
 				return
 			}
 		}
 	}
+}
+
+// isBlank reports whether a file is what exporters write for no rows, and so shows no columns: nothing, a line break or [].
+func (f *finder) isBlank(ctx context.Context, file protocol.File) bool {
+	if file.Size == 0 || file.Size > maxBlankBytes {
+		return file.Size == 0
+	}
+	reader, err := f.fs.Open(ctx, file)
+	if err != nil {
+		return false // its batch will report that
+	}
+	defer func() { _ = reader.Close() }()
+	content := make([]byte, file.Size)
+	n, _ := reader.ReadAt(content, 0) // a short read is not blank
+	text := strings.Join(strings.Fields(string(content)), "")
+	return n == len(content) && (text == "" || text == "[]")
 }
 
 // probe refuses a pattern that is malformed or out of bounds.

@@ -170,22 +170,33 @@ func (l *ledger) finish(columns []types.Column) error {
 	if next.Done, next.Recorded = l.Recorded, (mark{}); columns != nil {
 		next.Columns = storedColumns(columns)
 	}
+	return l.retire(next)
+}
+
+// passOver marks the recorded files as done, though no batch has taken effect. seen is as for withdraw.
+func (l *ledger) passOver(seen bool) error { return l.retire(l.withoutRecorded(seen)) }
+
+func (l *ledger) retire(next state) error {
 	return l.change(next, func(tx *sql.Tx) error {
 		_, err := tx.Exec(`INSERT INTO done SELECT name, stamp, ? FROM recorded;
 			DELETE FROM waiting WHERE name IN (SELECT name FROM recorded);
-			DELETE FROM recorded`, next.Done.ID)
+			DELETE FROM recorded`, l.Recorded.ID)
 		return err
 	})
 }
 
 // withdraw gives up the recorded batch. If its id has been seen, no other batch gets it.
 func (l *ledger) withdraw(seen bool) error {
+	return l.change(l.withoutRecorded(seen), func(tx *sql.Tx) error {
+		_, err := tx.Exec("DELETE FROM recorded")
+		return err
+	})
+}
+
+func (l *ledger) withoutRecorded(seen bool) state {
 	next := l.state
 	if next.Recorded = (mark{}); seen {
 		next.Spent = l.Recorded.ID
 	}
-	return l.change(next, func(tx *sql.Tx) error {
-		_, err := tx.Exec("DELETE FROM recorded")
-		return err
-	})
+	return next
 }

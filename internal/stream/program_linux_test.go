@@ -165,3 +165,19 @@ func BenchmarkStopWithAWedgedChild(b *testing.B) {
 		})
 	}
 }
+
+func TestAnArrowSinkGetsAWholeStreamForEachBatch(t *testing.T) {
+	r := newRig(t, "SELECT * FROM batch WHERE n > 0")
+	r.write("in/1.csv", "n,s\n1,a\n2,b\n")
+	r.write("in/2.csv", "n,s\n0,dropped\n")
+	// It keeps what lies between the control lines.
+	r.Protocol, r.MaxFiles, r.Program = "arrow", 1, childtest.Write(t, `read -r
+		for id in 1 2; do
+			read -r
+			LC_ALL=C sed '/\["end",[12]\]$/q' | head -c -10 >$id.arrows
+			echo "[\"ack\",$id]"
+		done`).Path
+	must(t, r.run())
+	r.answers("SELECT * FROM read_arrow('1.arrows')", "1,a 2,b")
+	r.answers("SELECT count(s) FROM read_arrow('2.arrows')", "0")
+}
