@@ -1,4 +1,4 @@
-// Package weir is a SQL engine for Parquet files and Arrow data that works inside a fixed amount of
+// Package weir is a SQL engine for files, Iceberg tables and Arrow data that works inside a fixed amount of
 // memory, and spills to disk what does not fit. The dialect is PostgreSQL's.
 //
 // Open an Engine, run statements with Query and Exec, and Close it. An engine is one session: its views,

@@ -29,7 +29,7 @@ type commands struct {
 func main() {
 	parser := kong.Must(&commands{},
 		kong.Name("weir"),
-		kong.Description("A SQL engine for Parquet files that stays inside a hard memory limit."),
+		kong.Description("A SQL engine for files and tables that stays inside a hard memory limit."),
 		kong.BindToProvider(func() (context.Context, error) { return cli.WatchSignals(), nil }))
 	command, err := parser.Parse(os.Args[1:])
 	if err != nil {
