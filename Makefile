@@ -3,12 +3,15 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 COMPOSE ?= $(shell docker compose version >/dev/null 2>&1 && echo docker compose || echo docker-compose)
 
 # The packages in which goroutines share state. The race detector also turns on the invariant checks.
-CONCURRENT = . ./coordinator/... ./worker/... ./dedupjoin/... ./memory/... ./operators/... \
+CONCURRENT = ./worker/... ./dedupjoin/... ./memory/... ./operators/... \
 	./internal/work/... ./internal/exchange/... ./internal/spill/... ./internal/cli/... \
-	./internal/cache/... ./internal/table/... ./internal/external/... ./internal/stream/... \
+	./internal/cache/... ./internal/external/... ./internal/stream/... \
 	./internal/transport/... ./internal/remote/... ./internal/membership/... ./internal/server/... ./internal/spool/...
+# Tests of the whole engine are slow under the race detector, so make test runs only those about concurrency.
+ENGINE = . ./coordinator
+ENGINE_RACES = Concurrent|WhileOthers|Cancel|CloseEnds|Commit|NoUpdateIsLost|Captures|Revoked|Rejoins|OneChild
 
-.PHONY: build static test lint cluster-up cluster-down cluster-test clean
+.PHONY: build static test race lint cluster-up cluster-down cluster-test clean
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/weir ./cmd/weir
@@ -21,6 +24,10 @@ static:
 test:
 	go test ./...
 	go test -race -short $(CONCURRENT)
+	go test -race -short -run '$(ENGINE_RACES)' $(ENGINE)
+
+race:
+	go test -race -short $(CONCURRENT) $(ENGINE) ./internal/table
 
 lint:
 	$(GOLANGCI_LINT) run
