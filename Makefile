@@ -41,7 +41,7 @@ cluster-down:
 	WEIR_SECRET=unused WEIR_TOKEN=unused $(COMPOSE) down --volumes --remove-orphans
 
 cluster-test: static
-	COMPOSE='$(COMPOSE)' go test -tags cluster -count=1 -timeout 20m -v ./cluster-test
+	COMPOSE='$(COMPOSE)' go test -tags cluster -count=1 -timeout 20m -v $(CLUSTER_TEST_FLAGS) ./cluster-test
 
 clean:
 	rm -rf bin

@@ -37,9 +37,11 @@ func TestCluster(t *testing.T) {
 	part("an aggregate spills", func(t *testing.T) { c.testSpill(t, aggregate()) })
 	part("a sort spills", func(t *testing.T) { c.testSpill(t, sorted()) })
 	part("an upsert spills", func(t *testing.T) { c.testSpill(t, upsert()) })
-	for _, f := range c.faults() {
+	for i, f := range c.faults() {
 		part("a worker is "+f.name, func(t *testing.T) { c.testLoss(t, f, false) })
-		part("a worker is "+f.name+" with retained output", func(t *testing.T) { c.testLoss(t, f, true) })
+		if i == 0 || !testing.Short() {
+			part("a worker is "+f.name+" with retained output", func(t *testing.T) { c.testLoss(t, f, true) })
+		}
 	}
 	part("a worker joins and drains", c.testJoinAndDrain)
 	part("the coordinator restarts", c.testCoordinatorRestart)
