@@ -5,6 +5,9 @@ import (
 	"time"
 )
 
+// ShortWait is how long a buffer that cannot spill usually waits for others to give memory back.
+const ShortWait = 3 * time.Second
+
 // Retry calls try again whenever memory comes back, until its error is not WorthWaiting for, ctx ends or patience
 // runs out. It is for a borrower that cannot spill: a refusal asks others to spill, which takes them a moment.
 // A try that is refused part of the way gives back what it took with Withdraw.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"time"
 
 	"github.com/weirdb/weir/memory"
 )
@@ -17,8 +16,6 @@ const (
 	// maxUncharged is how much of the runtime reserve the values in use may take when the pool has nothing left.
 	// Without it, a phase whose minimum fills the pool could open no file.
 	maxUncharged = 4 << 20
-	// patience is how long a larger value waits for others to spill.
-	patience = 3 * time.Second
 )
 
 // ErrNoRoom says that the pool has no idle memory for LoadBytes.
@@ -34,7 +31,7 @@ func Load[T any](ctx context.Context, c *Cache, kind Kind, key string, load func
 			if cost = total + entryBytes + int64(len(key)); cost <= e.heap {
 				return nil
 			}
-			return memory.Retry(ctx, patience, func() error { return c.resize(e, cost+growStep) })
+			return memory.Retry(ctx, memory.ShortWait, func() error { return c.resize(e, cost+growStep) })
 		}
 		if err = grow(0); err == nil {
 			e.value, err = load(grow)

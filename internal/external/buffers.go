@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"sync"
-	"time"
 
 	"github.com/weirdb/weir/internal/work"
 	"github.com/weirdb/weir/memory"
@@ -13,8 +12,6 @@ import (
 const (
 	// pipeBytes is what the kernel is asked to hold of each direction.
 	pipeBytes = 1 << 20
-	// patience is how long to wait for others to give memory back.
-	patience = 3 * time.Second
 )
 
 // bufferBytes is the usual size of an inbox and of an outbox, by protocol. A large message borrows more.
@@ -67,7 +64,7 @@ func (e *errand) wait() {
 }
 
 func allocate(ctx context.Context, r *memory.Reservation, n int) (pages []byte, err error) {
-	err = memory.Retry(ctx, patience, func() (err error) {
+	err = memory.Retry(ctx, memory.ShortWait, func() (err error) {
 		pages, err = r.Alloc(n)
 		return err
 	})

@@ -8,7 +8,6 @@ package arrow
 
 import (
 	"context"
-	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -23,8 +22,6 @@ import (
 
 const (
 	defaultSplitBytes = 8 << 20
-	// patience is how long to wait for others to give memory back.
-	patience = 3 * time.Second
 )
 
 // Format implements format.Format.
@@ -46,7 +43,7 @@ type account struct {
 }
 
 func (a *account) Alloc(n int) (pages []byte, err error) {
-	err = memory.Retry(a.ctx, patience, func() (err error) {
+	err = memory.Retry(a.ctx, memory.ShortWait, func() (err error) {
 		pages, err = a.Reservation.Alloc(n)
 		return err
 	})
@@ -54,7 +51,7 @@ func (a *account) Alloc(n int) (pages []byte, err error) {
 }
 
 func (a *account) Grow(n int64) error {
-	return memory.Retry(a.ctx, patience, func() error { return a.Reservation.Grow(n) })
+	return memory.Retry(a.ctx, memory.ShortWait, func() error { return a.Reservation.Grow(n) })
 }
 
 // withFile opens a file on a reservation of its own, and runs use under guard.

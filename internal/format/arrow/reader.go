@@ -105,7 +105,7 @@ func (r *reader) choosePipeline() (err error) {
 	case r.other != nil && r.other.sameAs(r.binding):
 		r.pipeline = r.other
 	default:
-		err = memory.Retry(r.memory.ctx, patience, func() (err error) {
+		err = memory.Retry(r.memory.ctx, memory.ShortWait, func() (err error) {
 			if r.otherMemory != nil {
 				r.otherMemory.Withdraw()
 			}

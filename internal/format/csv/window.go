@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"math"
-	"time"
 
 	"golang.org/x/text/transform"
 
@@ -22,8 +21,6 @@ const (
 	// windowSlack follows the text, for a last line break and for loads of whole blocks.
 	windowSlack = 2 * blockBytes
 	leastRead   = 16 << 10
-	// patience is how long to wait for others to give memory back.
-	patience = 3 * time.Second
 )
 
 // A window is the part of a file's text that is in memory.
@@ -84,7 +81,7 @@ func (w *window) close() {
 }
 
 func (w *window) alloc(ctx context.Context, n int) (page []byte, err error) {
-	err = memory.Retry(ctx, patience, func() (err error) {
+	err = memory.Retry(ctx, memory.ShortWait, func() (err error) {
 		page, err = w.memory.Alloc(n)
 		return err
 	})

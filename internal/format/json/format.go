@@ -8,7 +8,6 @@ package json
 
 import (
 	"context"
-	"time"
 
 	"github.com/weirdb/weir/internal/catalog"
 	"github.com/weirdb/weir/internal/format"
@@ -23,8 +22,6 @@ const (
 	maxSplits         = 4096 // for one file
 	// valueColumn holds rows that are not records.
 	valueColumn = "json"
-	// patience is how long to wait for others to give memory back.
-	patience = 3 * time.Second
 )
 
 // Format implements format.Format.

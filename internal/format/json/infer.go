@@ -138,7 +138,7 @@ func (f *inference) newMember(at int, key string) *member {
 			WithHint("lower maximum_depth or map_inference_threshold, or pass columns => '...'")
 	case f.heapBytes > f.charged:
 		due := memory.RoundUp(f.heapBytes - f.charged)
-		f.err = format.Within(f.file.Path, memory.Retry(f.ctx, patience, func() error { return f.memory.Grow(due) }))
+		f.err = format.Within(f.file.Path, memory.Retry(f.ctx, memory.ShortWait, func() error { return f.memory.Grow(due) }))
 		f.charged += due
 	}
 	return &member{key: key, seen: 1}

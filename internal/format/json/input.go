@@ -148,7 +148,7 @@ func (in *input) slide() (kept int, err error) {
 
 // allocate waits a little for others to give memory back, since a row cannot spill.
 func (in *input) allocate(n int) (page []byte, err error) {
-	err = memory.Retry(in.ctx, patience, func() (err error) {
+	err = memory.Retry(in.ctx, memory.ShortWait, func() (err error) {
 		page, err = in.memory.Alloc(n)
 		return err
 	})

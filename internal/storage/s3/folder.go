@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/weirdb/weir/internal/sqlerr"
 	"github.com/weirdb/weir/internal/storage"
@@ -16,8 +15,6 @@ import (
 const (
 	// uploadBytes is charged for each file of a folder, besides its path.
 	uploadBytes = 1 << 10
-	// memoryPatience is how long that charge waits for others to spill.
-	memoryPatience = 3 * time.Second
 )
 
 // A folder keeps each of its files as a multipart upload that is not yet completed. Commit first completes
@@ -80,7 +77,7 @@ func (d *folder) Create(ctx context.Context, relative string) (storage.Writer, e
 
 func (d *folder) adopt(ctx context.Context, u *upload) error {
 	path := u.at.String()
-	if err := memory.Retry(ctx, memoryPatience, func() error { return d.memory.Grow(uploadBytes + 2*int64(len(path))) }); err != nil {
+	if err := memory.Retry(ctx, memory.ShortWait, func() error { return d.memory.Grow(uploadBytes + 2*int64(len(path))) }); err != nil {
 		return err
 	}
 	d.mu.Lock()
