@@ -53,7 +53,7 @@ func denseBytes(op *protocol.Join, build Build) int64 {
 	return memory.RoundUp(heads + bitmap + bitmap/2)
 }
 
-// newDenseIndex returns nil if the pool refuses.
+// newDenseIndex returns nil if the pool refuses. The caller must clear the heads.
 func newDenseIndex(keys keyset.Range, rows int64, r *memory.Reservation) *denseIndex {
 	bitmap, heads := denseSizes(keys, rows)
 	page, err := r.Alloc(int(heads + bitmap + bitmap/2))
@@ -61,7 +61,6 @@ func newDenseIndex(keys keyset.Range, rows int64, r *memory.Reservation) *denseI
 		return nil
 	}
 	d := &denseIndex{page: page, keys: keyset.Bitmap{Range: keys}, heads: kernel.As[row.Ref](page[:heads])}
-	clear(d.heads)
 	if bitmap > 0 {
 		d.keys = keyset.NewBitmap(keys, page[heads:])
 		d.ranks = kernel.As[uint32](page[heads+bitmap:])[:len(d.keys.Words)]

@@ -72,7 +72,7 @@ func New(env driver.Env, op *protocol.Join, probe []types.Type, wanted []bool, b
 	j.table = newTable(op, build.Store.Layout, build.Partitioning, env.Reserve(spec))
 	j.overflow = driver.NewOverflow(build.Store.Space(), name, env.Stats)
 	j.deferred = j.overflow.NewStore(j.shape.layout, build.Partitioning)
-	j.before = driver.NewAgenda(0, j.loadRound, j.rankRound, j.indexRound)
+	j.before = driver.NewAgenda(0, j.loadRound, j.denseRound, j.indexRound)
 	j.after = driver.NewAgenda(threads, j.leftoverRound, j.deferredRound)
 	return j
 }
@@ -160,11 +160,26 @@ func (j *Join) load(part int) driver.Stream {
 	})
 }
 
-func (j *Join) rankRound() ([]driver.Task[*thread], error) {
-	if d := j.table.dense; d != nil && d.ranked() && !j.revoked.Load() {
-		return []driver.Task[*thread]{func(th *thread) (driver.Stream, error) { return th.indexer.rank(j.table), nil }}, nil
+// denseRound readies a dense index. One thread fills its bitmap while the others clear its heads,
+// which in fresh pages takes longer still.
+func (j *Join) denseRound() (tasks []driver.Task[*thread], err error) {
+	d := j.table.dense
+	if d == nil || j.revoked.Load() {
+		return nil, nil
 	}
-	return nil, nil
+	const headsPerTask = 1 << 19
+	for heads := range slices.Chunk(d.heads, headsPerTask) {
+		tasks = append(tasks, func(*thread) (driver.Stream, error) {
+			return driver.Do(func() error {
+				clear(heads)
+				return nil
+			}), nil
+		})
+	}
+	if d.ranked() {
+		tasks = append(tasks, func(th *thread) (driver.Stream, error) { return th.indexer.rank(j.table), nil })
+	}
+	return tasks, nil
 }
 
 func (j *Join) indexRound() (tasks []driver.Task[*thread], err error) {
