@@ -28,6 +28,9 @@ type commands struct {
 }
 
 func main() {
+	if len(os.Args) > 1 && os.Args[1] == "sql" {
+		cli.WarmUp()
+	}
 	parser := kong.Must(&commands{},
 		kong.Name("weir"),
 		kong.Description(description),

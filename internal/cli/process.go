@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/weirdb/weir/internal/sql"
 	"github.com/weirdb/weir/memory"
 )
 
@@ -37,6 +38,12 @@ func WatchSignals() context.Context {
 		os.Exit(Report(os.Stderr, fmt.Errorf("%w; leaving without waiting for the statement", context.Cause(ctx))))
 	})
 	return ctx
+}
+
+// WarmUp readies the parser on another processor, while flags are read and the engine opens.
+func WarmUp() {
+	debug.SetGCPercent(gcPercent)
+	go sql.WarmUp()
 }
 
 // LimitHeap holds the Go runtime to its share of the memory limit, plus what is charged to the pool for it.

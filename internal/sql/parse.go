@@ -64,3 +64,6 @@ func byteOffset(text string, position int) int {
 	}
 	return len(text)
 }
+
+// WarmUp does the work that would otherwise delay the first Parse: the tree's decoder is built by reflection, in some milliseconds.
+func WarmUp() { _, _ = pg.Parse("SELECT f(a) + 1 FROM t WHERE b::int = 'c' AND d ORDER BY 1") }
