@@ -12,6 +12,21 @@ import (
 	"github.com/weirdb/weir/internal/sqlerr"
 )
 
+// openRoutes answer anyone. Every other route, and whatever is no route, is authorized first.
+var openRoutes = []string{
+	"GET /healthz", "GET /readyz", // a prober has no token, and learns one of a few fixed sentences
+	"GET /", "GET /assets/{name}", // a browser must load the page that asks for the token; the files are the same in every copy of weir
+}
+
+func (s *Server) authorized(handle handlerFunc) handlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		if err := s.authorize(r); err != nil {
+			return err
+		}
+		return handle(w, r)
+	}
+}
+
 // authorize refuses a request that another site's page made, or that lacks the token. It quotes no header.
 func (s *Server) authorize(r *http.Request) error {
 	switch {

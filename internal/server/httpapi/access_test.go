@@ -2,7 +2,11 @@ package httpapi
 
 import (
 	"errors"
+	"os"
 	"path/filepath"
+	"reflect"
+	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -11,56 +15,111 @@ import (
 	"github.com/weirdb/weir/internal/sqlerr"
 )
 
-// eachRoute visits the routes that are not public, as a client would call them.
-func (n *node) eachRoute(visit func(route string)) {
-	for _, route := range n.routes() {
-		if !isPublic(route.path) {
-			visit(route.method + " " + strings.ReplaceAll(route.path, "{id}", "x"))
-		}
+const token = "open-sesame"
+
+// onEachKindOfNode runs a test against a coordinator and against a worker.
+func onEachKindOfNode(t *testing.T, change func(*setup), test func(*testing.T, *node)) {
+	for name, isWorker := range map[string]bool{"coordinator": false, "worker": true} {
+		t.Run(name, func(t *testing.T) { test(t, start(t, change, func(s *setup) { s.isWorker = isWorker })) })
 	}
 }
 
-func TestEveryRouteWithDataNeedsTheToken(t *testing.T) {
-	const token = "open-sesame"
-	n := start(t, func(s *setup) { s.Token = token })
-	n.eachRoute(func(route string) {
-		for _, header := range []string{"", "Bearer", "Bearer " + token + "x", "Bearer " + token[1:], "Basic " + token, token} {
-			r := n.call(route, "SELECT 1", "Authorization", header)
-			if r.refuses(401, codeBadToken, "--token"); r.header.Get("WWW-Authenticate") != "Bearer" || strings.Contains(r.body, "sesame") {
-				t.Errorf("%s gave %v %s", route, r.header, r.body)
+// guardedRequests calls every route that is not open, and what lies near a route without being one.
+func (n *node) guardedRequests() []string {
+	requests := []string{"GET /other", "GET /assets/a/b", "GET /assets%2Fa/b", "GET /healthz/x", "GET /debug/pprof/", "GET /debug/vars"}
+	for _, route := range n.routes() {
+		path := regexp.MustCompile(`{.*}`).ReplaceAllString(route.path, "x")
+		if requests = append(requests, "OPTIONS "+path, "PUT "+path); !slices.Contains(openRoutes, route.String()) {
+			requests = append(requests, route.method+" "+path)
+		}
+	}
+	return requests
+}
+
+func TestEveryRouteThatIsNotOpenNeedsTheToken(t *testing.T) {
+	onEachKindOfNode(t, func(s *setup) { s.Token = token }, func(t *testing.T, n *node) {
+		for _, route := range n.guardedRequests() {
+			for _, headers := range [][]string{
+				nil, {"Authorization", "Bearer"}, {"Authorization", "Bearer " + token + "x"}, {"Authorization", "Bearer " + token[:len(token)-1]},
+				{"Authorization", "Bearer " + strings.ToUpper(token)}, {"Authorization", "Basic " + token}, {"Authorization", token},
+				{"Cookie", "token=" + token},
+			} {
+				r := n.call(route, "SELECT 1", headers...)
+				if r.refuses(401, codeBadToken, "--token"); r.header.Get("WWW-Authenticate") != "Bearer" || strings.Contains(r.body, token) {
+					t.Errorf("%s gave %v %s", route, r.header, r.body)
+				}
 			}
 		}
+		n.call("HEAD /metrics", "").is(401)
+		n.call("GET /metrics", "", "Authorization", "bearer "+token, "Host", "weir.example").is(200)
+		if n.api != nil {
+			n.call("GET /v1/queries", "", "Authorization", "Bearer "+token).says("[]\n")
+		}
+		if strings.Contains(n.logged.String(), token) {
+			t.Errorf("the log has the token:\n%s", n.logged)
+		}
 	})
-	n.call("GET /healthz", "").is(200)
-	n.call("GET /readyz", "").is(200)
-	n.call("POST /v1/sql", "SELECT 1", "Authorization", "bearer "+token, "Host", "weir.example").is(200)
-	if listed := n.call("GET /v1/queries", "", "Authorization", "Bearer "+token); len(decode[[]statusJSON](listed)) != 1 {
-		t.Errorf("a refused query was run: %s", listed.body)
+}
+
+func TestTheManualNamesEveryOpenRoute(t *testing.T) {
+	manual, err := os.ReadFile("../../../docs/cluster.md")
+	must(t, err)
+	_, section, _ := strings.Cut(string(manual), "### What is open\n")
+	section, _, _ = strings.Cut(section, "\n#")
+	var named []string
+	for _, match := range regexp.MustCompile("`([A-Z]+ /[^`]*)`").FindAllStringSubmatch(section, -1) {
+		named = append(named, match[1])
 	}
-	if strings.Contains(n.logged.String(), "sesame") {
-		t.Errorf("the log has the token:\n%s", n.logged)
+	if !slices.Equal(named, openRoutes) {
+		t.Errorf("docs/cluster.md names %q, and %q are open", named, openRoutes)
+	}
+}
+
+// Two nodes that differ in all but their kind must look the same to a stranger.
+func TestOpenRoutesGiveNothingAway(t *testing.T) {
+	idle := start(t, func(s *setup) { s.Token = "another" })
+	busy := start(t, func(s *setup) {
+		s.Token, s.engine.Threads = token, 3
+		s.Self = func() protocol.Member { return protocol.Member{ID: "busy", RPC: "busy:1"} }
+		s.Workers = func() []protocol.Member { return []protocol.Member{{ID: "a"}, {ID: "b"}} }
+	})
+	busy.call("POST /v1/sql", "SELECT 1", "Authorization", "Bearer "+token).is(200)
+	for _, route := range openRoutes {
+		route = strings.ReplaceAll(route, "{name}", "main.js")
+		a, b := idle.call(route, ""), busy.call(route, "")
+		a.header.Del("Date")
+		b.header.Del("Date")
+		if a.status != b.status || a.body != b.body || !reflect.DeepEqual(a.header, b.header) || strings.Contains(a.body, string(codeBadToken)) {
+			t.Errorf("%s gave %d %v %.200s, and %d %v %.200s", route, a.status, a.header, a.body, b.status, b.header, b.body)
+		}
 	}
 }
 
 func TestAnotherSitesPageIsRefused(t *testing.T) {
-	n := start(t, func(s *setup) { s.Hosts = []string{"coordinator"} })
-	n.eachRoute(func(route string) {
+	onEachKindOfNode(t, func(s *setup) { s.Hosts = []string{"coordinator"} }, func(t *testing.T, n *node) {
+		for _, route := range n.guardedRequests() {
+			for _, headers := range [][]string{
+				{"Origin", "https://other.example"}, {"Origin", "null"}, {"Origin", "http://127.0.0.1:1"},
+				{"Sec-Fetch-Site", "cross-site"}, {"Sec-Fetch-Site", "same-site"},
+				{"Host", "rebound.example", "Origin", "http://rebound.example", "Sec-Fetch-Site", "same-origin"},
+				{"Host", "localhost.other.example"}, {"Host", "127.0.0.1.other.example:80"},
+			} {
+				r := n.call(route, "SELECT 1", headers...)
+				if r.refuses(403, sqlerr.Forbidden, ""); r.header.Get("Access-Control-Allow-Origin") != "" {
+					t.Errorf("%s gave %v", route, r.header)
+				}
+			}
+		}
+		if n.api != nil {
+			n.call("GET /v1/queries", "").says("[]\n")
+		}
 		for _, headers := range [][]string{
-			{"Origin", "https://other.example"}, {"Origin", "null"}, {"Origin", "http://127.0.0.1:1"},
-			{"Sec-Fetch-Site", "cross-site"}, {"Sec-Fetch-Site", "same-site"},
-			{"Host", "rebound.example", "Origin", "http://rebound.example", "Sec-Fetch-Site", "same-origin"},
-			{"Host", "localhost.other.example"}, {"Host", "127.0.0.1.other.example:80"},
+			{"Origin", "http://" + n.address, "Sec-Fetch-Site", "same-origin"}, {"Sec-Fetch-Site", "none"},
+			{"Host", "LOCALHOST:8080"}, {"Host", "[::1]:8080"}, {"Host", "coordinator:8080"},
 		} {
-			n.call(route, "SELECT 1", headers...).refuses(403, sqlerr.Forbidden, "")
+			n.call("GET /v1/node", "", headers...).is(200)
 		}
 	})
-	n.call("GET /v1/queries", "").says("[]\n")
-	for _, headers := range [][]string{
-		{"Origin", "http://" + n.address, "Sec-Fetch-Site", "same-origin"}, {"Sec-Fetch-Site", "none"},
-		{"Host", "LOCALHOST:8080"}, {"Host", "[::1]:8080"}, {"Host", "coordinator:8080"},
-	} {
-		n.call("POST /v1/sql", "SELECT 1", headers...).is(200)
-	}
 }
 
 func TestStatementsStayInTheAllowedFolders(t *testing.T) {

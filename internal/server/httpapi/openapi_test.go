@@ -58,14 +58,12 @@ func TestOpenAPIListsExactlyTheRoutes(t *testing.T) {
 	n.call("GET /openapi.json", "").says(openAPI)
 	spec, err := loadSpec()
 	must(t, err)
-	var served, documented []string
-	for _, route := range n.routes() {
-		served = append(served, route.method+" "+route.path)
-	}
+	served := Routes(true)
+	var documented []string
 	for path, item := range spec.Paths.Map() {
 		for method, operation := range item.Operations() {
 			documented = append(documented, method+" "+path)
-			if open := operation.Security != nil; open != isPublic(path) {
+			if open := operation.Security != nil; open != slices.Contains(openRoutes, method+" "+path) {
 				t.Errorf("the file is wrong about the token for %s", path)
 			}
 		}

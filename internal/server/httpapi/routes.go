@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/weirdb/weir/internal/sqlerr"
@@ -18,6 +19,17 @@ type handlerFunc func(http.ResponseWriter, *http.Request) error
 type route struct {
 	method, path string
 	handle       handlerFunc
+}
+
+func (r route) String() string { return r.method + " " + r.path }
+
+// Routes lists what a coordinator or a worker serves, each as in "GET /v1/queries/{id}".
+func Routes(coordinates bool) []string {
+	s := &Server{}
+	if coordinates {
+		s.api = &queryAPI{}
+	}
+	return mapped(s.routes(), route.String)
 }
 
 func (s *Server) routes() []route {
@@ -58,28 +70,27 @@ func (s *Server) routes() []route {
 	}...)
 }
 
-// isPublic reports whether a path is served to anyone. The pages' files hold no data.
-func isPublic(path string) bool {
-	return path == "/healthz" || path == "/readyz" || path == "/" || strings.HasPrefix(path, "/assets/")
-}
-
 func (s *Server) handler() http.Handler {
 	mux, methods := http.NewServeMux(), map[string][]string{}
 	for _, route := range s.routes() {
+		if !slices.Contains(openRoutes, route.String()) {
+			route.handle = s.authorized(route.handle)
+		}
 		if route.path == "/" {
 			route.path = "/{$}" // and nothing under it
 		}
-		mux.Handle(route.method+" "+route.path, s.guard(route.handle))
+		mux.Handle(route.String(), s.adapt(route.handle))
 		methods[route.path] = append(methods[route.path], route.method)
 	}
 	for path, allowed := range methods {
-		mux.Handle(path, s.guard(wrongMethod(strings.Join(allowed, ", "))))
+		mux.Handle(path, s.adapt(s.authorized(wrongMethod(strings.Join(allowed, ", ")))))
 	}
-	mux.Handle("/", s.guard(s.noRoute))
+	mux.Handle("/", s.adapt(s.authorized(s.noRoute)))
 	return mux
 }
 
-func (s *Server) guard(handle handlerFunc) http.Handler {
+// adapt sets the headers that every answer has, and writes refusals.
+func (s *Server) adapt(handle handlerFunc) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
@@ -88,10 +99,7 @@ func (s *Server) guard(handle handlerFunc) http.Handler {
 		var err error
 		if s.closed {
 			err = errShuttingDown
-		} else if !isPublic(r.URL.Path) {
-			err = s.authorize(r)
-		}
-		if err == nil {
+		} else {
 			err = handle(w, r)
 		}
 		if err != nil {
