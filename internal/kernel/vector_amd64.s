@@ -1,3 +1,5 @@
+//go:build !purego
+
 #include "textflag.h"
 
 // The selection loops keep out in DI, the values in SI, the index in CX, n in DX, flip in R8,

@@ -1,3 +1,5 @@
+//go:build !purego
+
 package csv
 
 import "golang.org/x/sys/cpu"

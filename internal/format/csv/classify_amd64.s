@@ -1,3 +1,5 @@
+//go:build !purego
+
 #include "textflag.h"
 
 // SPREAD fills a vector register with the byte in AX.

@@ -1,3 +1,5 @@
+//go:build !purego
+
 package parquet
 
 import (

@@ -1,3 +1,5 @@
+//go:build !purego
+
 package parquet
 
 import "golang.org/x/sys/cpu"

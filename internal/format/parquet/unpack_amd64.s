@@ -1,3 +1,5 @@
+//go:build !purego
+
 #include "textflag.h"
 
 // The position of a value among the four that share half a register.

@@ -5,7 +5,7 @@ import (
 	"os"
 )
 
-// Resident returns this process's RSS in bytes, or zero on a system without /proc.
+// Resident returns this process's RSS in bytes, or zero if /proc is not mounted.
 func Resident() int64 {
 	var size, pages int64
 	statm, _ := os.ReadFile("/proc/self/statm")
