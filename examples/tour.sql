@@ -1,5 +1,5 @@
--- A tour of weir. Run it with: bin/weir sql --memory 128MiB -f examples/tour.sql
--- It writes one file, bin/tour.parquet.
+-- A tour of weir. Run it with: weir sql --memory 128MiB -f examples/tour.sql
+-- It reads no other file, and writes one, tour.parquet, in the current folder.
 
 -- Make three million orders from half a million customers, and keep them as Parquet.
 COPY (
@@ -10,9 +10,9 @@ COPY (
          (n * 104729 % 100000 * 0.01)::numeric(12,2) AS amount,
          'order ' || n * 2654435761 % 4294967296 || ' of the tour' AS note
   FROM generate_series(1::bigint, 3000000) AS t(n)
-) TO 'bin/tour.parquet';
+) TO 'tour.parquet';
 
-CREATE TEMP VIEW orders AS SELECT * FROM read_parquet('bin/tour.parquet');
+CREATE TEMP VIEW orders AS SELECT * FROM read_parquet('tour.parquet');
 
 -- Decimal sums are exact. An unquoted name finds "OrderID" whatever its case.
 SELECT region, count(*) AS orders, sum(amount) AS revenue, max(orderid) AS last_order

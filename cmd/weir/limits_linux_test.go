@@ -120,7 +120,6 @@ func TestTheTourSpillsAndStaysUnderItsLimit(t *testing.T) {
 	tour, err := filepath.Abs("../../examples/tour.sql")
 	must(t, err)
 	p := weir(t, "sql", "--memory", "128MiB", "-f", tour)
-	must(t, os.Mkdir(filepath.Join(p.Dir, "bin"), 0o700))
 	output := p.end(0).peaksUnder("128MiB").stdout.String()
 	if !regexp.MustCompile(`Aggregate.*spilled=[1-9]`).MatchString(output) || !strings.Contains(output, "750000") {
 		t.Errorf("the tour printed\n%s", output)
