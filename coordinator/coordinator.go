@@ -54,9 +54,6 @@ type Coordinator struct {
 	retries   atomic.Int64
 }
 
-// New returns a coordinator for one worker in the same process, whose pool it shares.
-func New(w *worker.Worker) *Coordinator { return NewCluster(w, Cluster{Works: true}) }
-
 // NewCluster returns a coordinator whose own memory and threads are those of home. It plans there,
 // and applies limits, writes files and keeps results there.
 func NewCluster(home *worker.Worker, cluster Cluster) *Coordinator {

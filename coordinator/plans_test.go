@@ -39,7 +39,7 @@ func newRig(t *testing.T, pool int64, threads int) rig {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := rig{Coordinator: New(w), t: t, fs: fs}
+	r := rig{Coordinator: NewCluster(w, Cluster{Works: true}), t: t, fs: fs}
 	t.Cleanup(func() {
 		r.checkIdle()
 		if err := w.Close(); err != nil {

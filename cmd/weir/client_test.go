@@ -26,7 +26,7 @@ import (
 func serveHere(t *testing.T, config httpapi.Config) (string, *worker.Worker) {
 	w, err := worker.New(worker.Config{MemoryLimit: 256 << 20, Threads: 2, SpillDir: t.TempDir(), FS: storage.Local{}})
 	must(t, err)
-	config.Worker, config.Coordinator, config.Workers = w, coordinator.New(w), func() []protocol.Member { return nil }
+	config.Worker, config.Coordinator, config.Workers = w, coordinator.NewCluster(w, coordinator.Cluster{Works: true}), func() []protocol.Member { return nil }
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	server := httpapi.New(config)

@@ -86,7 +86,7 @@ func start(t *testing.T, changes ...func(*setup)) *node {
 	n.worker, err = worker.New(s.engine)
 	must(t, err)
 	if s.Worker = n.worker; !s.isWorker {
-		s.Coordinator = coordinator.New(n.worker)
+		s.Coordinator = coordinator.NewCluster(n.worker, coordinator.Cluster{Works: true})
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
