@@ -154,7 +154,7 @@ func location(n *pg.Node) int32 {
 }
 
 func locationIn(m protoreflect.Message) int32 {
-	if field := m.Descriptor().Fields().ByName("location"); field != nil {
+	if field := m.Descriptor().Fields().ByName("location"); field != nil && field.Kind() == protoreflect.Int32Kind { // a tablespace's is a path
 		return int32(m.Get(field).Int())
 	}
 	first := int32(-1)
