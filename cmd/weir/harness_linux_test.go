@@ -60,11 +60,16 @@ var listening = regexp.MustCompile(`msg=listening .* http=(\S+) .*gossip=(\S+) .
 // startServer gives the common settings as variables, so that args can override them.
 func startServer(t testing.TB, args ...string) *server {
 	t.Helper()
+	return startServerWith(t, nil, args...)
+}
+
+func startServerWith(t testing.TB, variables []string, args ...string) *server {
+	t.Helper()
 	spill, err := filepath.EvalSymlinks(t.TempDir())
 	must(t, err)
 	s := &server{process: weir(t, args...), log: &liveLog{}, spill: spill, client: &http.Client{Transport: &http.Transport{}, Timeout: hang}}
 	s.with("WEIR_HTTP=127.0.0.1:0", "WEIR_GOSSIP=127.0.0.1:0", "WEIR_MEMORY="+nodeMemory, "WEIR_THREADS=1",
-		"WEIR_SPILL_DIR="+spill, "WEIR_SECRET="+nodeSecret, "WEIR_TOKEN="+clientToken)
+		"WEIR_SPILL_DIR="+spill, "WEIR_SECRET="+nodeSecret, "WEIR_TOKEN="+clientToken).with(variables...)
 	s.Stderr, s.SysProcAttr = s.log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	must(t, s.Start())
 	t.Cleanup(s.finish)

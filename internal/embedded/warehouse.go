@@ -24,6 +24,9 @@ func (w Warehouse) config() table.Config {
 // Check refuses a folder and a catalog that cannot work together. It does no I/O.
 func (w Warehouse) Check() error { return w.config().Check() }
 
+// CatalogFiles returns the local files that the catalog is or may be kept in.
+func (w Warehouse) CatalogFiles() []string { return w.config().CatalogFiles() }
+
 // Open returns the tables, which use a worker's files and memory. It does no I/O. log may be nil.
 func (w Warehouse) Open(home *worker.Worker, log *slog.Logger) *table.Catalog {
 	config := w.config()

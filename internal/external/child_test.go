@@ -98,8 +98,8 @@ func TestAServerRunsOnlyWhatIsInsideItsFolder(t *testing.T) {
 	must(t, errors.Join(os.MkdirAll(dir+"/sub", 0o700), os.Mkdir(dir+"-not", 0o700)))
 	inside, outside := childtest.WriteIn(t, dir, "f", "").Path, childtest.WriteIn(t, dir+"-not", "f", "").Path
 	must(t, errors.Join(os.Symlink(inside, dir+"/alias"), os.Symlink(outside, dir+"/escape"), os.Symlink(dir+"-not", dir+"/door"), os.WriteFile(dir+"/plain", nil, 0o600)))
-	allowed := []string{"f", "alias", "sub/../f", inside}
-	for _, program := range append(allowed, "escape", "door/f", "door/../f", "../functions-not/f", outside, "cat", "sub", "plain", "") {
+	allowed := []string{"f", "alias", "./f", inside}
+	for _, program := range append(allowed, "sub/../f", dir+"-not/../functions/f", "escape", "door/f", "door/../f", "../functions-not/f", outside, "cat", "sub", "plain", "") {
 		if _, err := external.Resolve(dir, true, program); (err == nil) != slices.Contains(allowed, program) {
 			t.Errorf("%q: %v", program, err)
 		}

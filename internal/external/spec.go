@@ -81,9 +81,12 @@ func resolveInside(dir, program string) (string, error) {
 	if err != nil {
 		return "", sqlerr.New(sqlerr.UndefinedFile, "cannot use --functions-dir: %w", err)
 	}
+	if slices.Contains(strings.Split(program, "/"), "..") { // whether it led back would tell which folders exist outside
+		return "", sqlerr.New(sqlerr.Forbidden, "cannot run program %q: its path cannot hold \"..\"", program).WithHint("name it as it lies inside --functions-dir")
+	}
 	path := program
 	if !filepath.IsAbs(path) {
-		path = root + "/" + path // Join would drop a ".." before the link ahead of it is followed
+		path = filepath.Join(root, path)
 	}
 	// One answer for what is missing and what is outside, so that nobody learns which files exist elsewhere.
 	path, err = filepath.EvalSymlinks(path)

@@ -10,8 +10,6 @@ import (
 
 	"github.com/weirdb/weir/internal/embedded"
 	"github.com/weirdb/weir/internal/membership"
-	"github.com/weirdb/weir/internal/storage"
-	"github.com/weirdb/weir/internal/storage/s3"
 	"github.com/weirdb/weir/worker"
 )
 
@@ -52,31 +50,6 @@ func (c *Config) Check() error {
 		err = c.Warehouse.Check()
 	}
 	return err
-}
-
-// confinedFS returns the local files, and the prefixes of buckets, that statements may reach.
-func (c *Config) confinedFS() (_ storage.FS, buckets []string, _ error) {
-	var roots []string
-	for _, path := range c.AllowPaths {
-		if !storage.IsURL(path) {
-			roots = append(roots, path)
-		} else if err := s3.CheckPrefix(path); err != nil {
-			return nil, nil, fmt.Errorf("--allow-path: %s", err.Error())
-		} else {
-			buckets = append(buckets, path)
-		}
-	}
-	confined, err := storage.Confine(storage.Local{}, roots)
-	if err != nil {
-		return nil, nil, fmt.Errorf("--allow-path: %s", err.Error()) // wrapped, it would be reported without the flag
-	}
-	if warehouse := c.Warehouse.WithDefaults().Folder; storage.IsURL(warehouse) {
-		buckets = append(buckets, warehouse)
-	} else if err := confined.AllowFuture(warehouse); err != nil {
-		confined.Close()
-		return nil, nil, fmt.Errorf("--warehouse: %s", err.Error())
-	}
-	return confined, buckets, nil
 }
 
 // TLSFiles names PEM files. Without Cert there is no TLS.

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -159,10 +158,7 @@ func (n *Node) startHTTP(listener net.Listener, api httpapi.Config) *coordinator
 			Self: n.self(), Works: c.Works, Members: n.members, Network: n.network, MaxRunning: c.MaxRunning, Tables: tables, Log: c.Log,
 		})
 		api.Workers, api.Retries = n.workers, api.Coordinator.Retries
-		api.Warehouse, api.StreamsDir = c.Warehouse.WithDefaults().Folder, c.StreamsDir
-		if c.StreamsDir == "" && !storage.IsURL(api.Warehouse) {
-			api.StreamsDir = filepath.Join(api.Warehouse, "streams")
-		}
+		api.Warehouse, api.StreamsDir = c.Warehouse.WithDefaults().Folder, c.streamsDir()
 	}
 	n.http = httpapi.New(api)
 	go func() {

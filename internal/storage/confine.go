@@ -3,6 +3,7 @@ package storage
 import (
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"iter"
 	"os"
@@ -29,6 +30,8 @@ type Confined struct {
 	// roots are named without links, shortest first.
 	roots      []*root
 	workingDir string
+	// reserved are clean absolute paths.
+	reserved []string
 }
 
 var _ FS = (*Confined)(nil)
@@ -138,8 +141,11 @@ func (c *Confined) List(ctx context.Context, folder string) iter.Seq2[Entry, err
 	return list(ctx, c, folder)
 }
 
-// CreateFolder implements FS as Local does. A root cannot be replaced, since that changes its parent.
+// CreateFolder implements FS as Local does. It replaces no folder that holds a root or something reserved.
 func (c *Confined) CreateFolder(ctx context.Context, path string, replace bool) (Folder, error) {
+	if c.isIrreplaceable(path) {
+		return nil, failure("create", path, errIrreplaceable)
+	}
 	return createFolder(ctx, c, path, replace)
 }
 
@@ -155,6 +161,11 @@ func (c *Confined) MakeFolder(ctx context.Context, path string) error {
 
 // Remove implements FS as Local does.
 func (c *Confined) Remove(ctx context.Context, path string) error { return remove(ctx, c, path) }
+
+// TryLock implements FS as Local does.
+func (c *Confined) TryLock(path string, exclusive bool) (io.Closer, error) {
+	return tryLock(c, path, exclusive)
+}
 
 // Temp implements FS, in any folder: the operator chooses it, and no statement can.
 func (c *Confined) Temp(dir string) (TempFile, error) { return c.unconfined.Temp(dir) }
@@ -214,6 +225,9 @@ func (c *Confined) remove(path string) error {
 	root, folder, err := c.locate(folderOf(path))
 	if err != nil {
 		return err
+	}
+	if c.isReserved(filepath.Join(root.Name(), folder, filepath.Base(path))) {
+		return errReserved
 	}
 	return root.Remove(folder + "/" + filepath.Base(path))
 }

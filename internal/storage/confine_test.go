@@ -90,7 +90,9 @@ func TestConfinedRefusesTheOutsideWhateverIsThere(t *testing.T) {
 	} {
 		_, globErr := confined.Glob(t.Context(), path)
 		_, openErr := confined.Open(t.Context(), protocol.File{Path: path})
-		for _, err := range []error{globErr, openErr, writeThrough(t, confined, path, "new")} {
+		_, statErr := confined.Stat(t.Context(), path)
+		_, lockErr := confined.TryLock(path, false)
+		for _, err := range []error{globErr, openErr, statErr, lockErr, confined.MakeFolder(t.Context(), path), writeThrough(t, confined, path, "new")} {
 			wantError(t, err, sqlerr.Forbidden, path+": it is outside the warehouse and the folders of --allow-path")
 		}
 	}
@@ -149,6 +151,48 @@ func TestConfinedHoldsWhileAFolderIsSwappedForALink(t *testing.T) {
 	stop.Store(true)
 	swapping.Wait()
 	wantFolder(t, "out/deep", "secret=out/deep/secret")
+}
+
+func TestWhatIsReservedIsRefusedByNameAndPassedOverInListings(t *testing.T) {
+	confined := confinedTree(t)
+	must(t, os.MkdirAll("also/own/folder", 0o700))
+	for _, name := range []string{"also/own/key", "also/own/keys", "also/own/folder/f"} {
+		must(t, os.WriteFile(name, []byte(name), 0o600))
+	}
+	must(t, os.Symlink("own/key", "also/link"))
+	for _, path := range []string{"alias/own/key", "also/own/folder", "also/later/file"} {
+		must(t, confined.Reserve(path))
+	}
+	for _, path := range []string{"also/own/key", "also/link", "in/../alias//own/key", "also/own/folder/f", "also/own/folder/new", "also/later/file"} {
+		_, globErr := confined.Glob(t.Context(), path)
+		_, openErr := confined.Open(t.Context(), protocol.File{Path: path})
+		_, lockErr := confined.TryLock(path, true)
+		_, folderErr := confined.CreateFolder(t.Context(), path, true)
+		for _, err := range []error{globErr, openErr, lockErr, folderErr, confined.MakeFolder(t.Context(), path), writeThrough(t, confined, path, "new")} {
+			wantError(t, err, sqlerr.Forbidden, "server")
+		}
+	}
+	for _, path := range []string{"alias/own/key", "also/own/folder", "also/own/folder/f"} {
+		wantError(t, confined.Remove(t.Context(), path), sqlerr.Forbidden, "keeps it for itself")
+	}
+	for _, folder := range []string{"also/own", "alias/own/", "also/later", "in/sub"} {
+		_, err := confined.CreateFolder(t.Context(), folder, true)
+		wantError(t, err, sqlerr.Forbidden, "a new folder inside it")
+	}
+	if got, err := readThrough(t, confined, "also/**"); err != nil || !slices.Equal(got, []string{"also/c", "also/own/keys"}) {
+		t.Errorf("a wildcard gave %q, %v", got, err)
+	}
+	wantListing(t, confined, "also/own", map[string]int64{"also/own/keys": 13})
+	wantError(t, confined.Reserve("alias"), sqlerr.IO, "holds the warehouse or a folder of --allow-path")
+}
+
+func TestOverlapsFollowsLinksBothWays(t *testing.T) {
+	confined := confinedTree(t)
+	for folder, want := range map[string]bool{"in": true, "in/links": true, ".": true, "out/back": true, "inn": false, "out": false} {
+		if confined.Overlaps(folder) != want {
+			t.Errorf("%s: want %t", folder, want)
+		}
+	}
 }
 
 func TestRootsMustBeFolders(t *testing.T) {

@@ -70,9 +70,6 @@ func (f *localFolder) open(names namespace) (err error) {
 		return errors.New("the path must end in the name of a folder")
 	}
 	if f.parent, err = names.openFolder(folderOf(f.name)); err != nil {
-		if _, absent := names.stat(f.name); absent == nil && errors.Is(err, errOutside) {
-			return errors.New("a folder of --allow-path cannot itself be replaced; write to a new folder inside it")
-		}
 		return err
 	}
 	if f.handle, err = f.parent.Open("."); err != nil {

@@ -125,7 +125,7 @@ func TestAnAllowedFolderIsNotItselfReplaced(t *testing.T) {
 	must(t, err)
 	defer confined.Close()
 	_, err = confined.CreateFolder(t.Context(), root, true)
-	wantError(t, err, sqlerr.IO, "inside it")
+	wantError(t, err, sqlerr.Forbidden, "inside it")
 	_, err = confined.CreateFolder(t.Context(), root+"-beside", false)
 	wantError(t, err, sqlerr.Forbidden, "--allow-path")
 	wantError(t, confined.MakeFolder(t.Context(), root+"-beside/d"), sqlerr.Forbidden, "--allow-path")

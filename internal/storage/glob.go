@@ -183,7 +183,7 @@ func (g *globber) enter(name string, rest []string) error {
 	}
 	info, err := g.names.stat(name)
 	if err != nil {
-		return unlessAbsent("read", name, err)
+		return unlessUnlisted("read", name, err)
 	}
 	if info.Mode().IsRegular() && !g.yield(Entry{File: describe(name, info), Modified: info.ModTime()}, nil) {
 		return errEnough
@@ -197,7 +197,7 @@ func readFolder(ctx context.Context, names namespace, dir string, visit func(fs.
 	dir = folderOf(dir)
 	folder, err := names.openFile(dir, os.O_RDONLY, 0)
 	if err != nil {
-		return unlessAbsent("list", dir, err)
+		return unlessUnlisted("list", dir, err)
 	}
 	defer func() { _ = folder.Close() }()
 	for ctx.Err() == nil {
@@ -214,6 +214,14 @@ func readFolder(ctx context.Context, names namespace, dir string, visit func(fs.
 		}
 	}
 	return context.Cause(ctx)
+}
+
+// unlessUnlisted drops the errors of the names that a listing passes over.
+func unlessUnlisted(verb, name string, err error) error {
+	if errors.Is(err, errReserved) {
+		return nil
+	}
+	return unlessAbsent(verb, name, err)
 }
 
 func unlessAbsent(verb, name string, err error) error {

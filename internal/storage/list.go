@@ -58,7 +58,7 @@ func list(ctx context.Context, names namespace, folder string) iter.Seq2[Entry, 
 				}
 				info, err := names.stat(path)
 				if err != nil {
-					return unlessAbsent("read", path, err)
+					return unlessUnlisted("read", path, err)
 				}
 				if !yield(Entry{File: describe(path, info), Modified: info.ModTime()}, nil) {
 					return errEnough

@@ -119,6 +119,8 @@ func failure(verb, name string, err error) error {
 	case errors.Is(err, errOutside):
 		return sqlerr.New(sqlerr.Forbidden, "cannot %s %s: %w", verb, name, err).
 			WithHint("start the coordinator and every worker with --allow-path FOLDER")
+	case errors.Is(err, errReserved), errors.Is(err, errIrreplaceable):
+		return sqlerr.New(sqlerr.Forbidden, "cannot %s %s: %w", verb, name, err)
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
 		return sqlerr.New(sqlerr.DiskFull, "cannot %s %s: the disk is full (%w)", verb, name, err)
 	case errors.Is(err, ErrNotEmpty):

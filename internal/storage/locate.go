@@ -3,7 +3,6 @@ package storage
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 )
@@ -17,6 +16,8 @@ func (c *Confined) locate(path string) (*os.Root, string, error) {
 	root := c.rootOf(resolved)
 	if root == nil {
 		return nil, "", errOutside
+	} else if c.isReserved(resolved) {
+		return nil, "", errReserved
 	}
 	opened, err := root.open()
 	if err != nil {
@@ -80,8 +81,7 @@ func (c *Confined) rootOf(resolved string) *root {
 
 // isKnown reports whether a folder is in a root, or on the way to one or to the working folder.
 func (c *Confined) isKnown(folder string) bool {
-	return c.rootOf(folder) != nil || holds(folder, c.workingDir) ||
-		slices.ContainsFunc(c.roots, func(r *root) bool { return holds(folder, r.name) })
+	return c.rootOf(folder) != nil || holds(folder, c.workingDir) || c.holdsRoot(folder)
 }
 
 // holds compares clean absolute paths.

@@ -37,6 +37,9 @@ type FS interface {
 	MakeFolder(ctx context.Context, path string) error
 	// Remove removes a file or an empty folder. It is no error if there is none.
 	Remove(ctx context.Context, path string) error
+	// TryLock takes an advisory lock on a file or a folder without waiting, and holds it until Close. If there is
+	// none once it is locked, the code is sqlerr.UndefinedFile. An object store has no locks.
+	TryLock(path string, exclusive bool) (io.Closer, error)
 	// Temp makes a file in dir that has no name, that only its owner can read,
 	// and that is gone once it is closed or the process dies.
 	Temp(dir string) (TempFile, error)

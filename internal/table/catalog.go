@@ -71,6 +71,22 @@ func (c Config) Check() error {
 	}
 }
 
+// CatalogFiles returns the local files that the catalog is or may be kept in. It opens them without FS.
+func (c Config) CatalogFiles() []string {
+	if isREST(c.CatalogURL) {
+		return nil
+	}
+	path := c.sqlitePath()
+	return []string{path, path + "-wal", path + "-shm", path + "-journal"}
+}
+
+func (c Config) sqlitePath() string {
+	if path, named := strings.CutPrefix(c.CatalogURL, sqliteScheme); named {
+		return absolute(strings.TrimPrefix(path, "//"))
+	}
+	return filepath.Join(absolute(c.Warehouse), "catalog.db")
+}
+
 // registry is an Iceberg catalog: it maps names to metadata, and swaps that atomically.
 type registry interface {
 	names(ctx context.Context) (tables, views []string, err error)
@@ -118,15 +134,14 @@ func Open(config Config) *Catalog {
 	if c.log == nil {
 		c.log = slog.New(slog.DiscardHandler)
 	}
-	switch path, named := strings.CutPrefix(config.CatalogURL, sqliteScheme); {
-	case isREST(config.CatalogURL):
+	if isREST(config.CatalogURL) {
 		c.registry = newREST(config.CatalogURL, &c.store)
-	case named:
-		c.identity = absolute(strings.TrimPrefix(path, "//"))
-		c.registry = &sqliteRegistry{&c.store, sqliteDB{path: c.identity}}
-	default:
-		c.registry = &sqliteRegistry{&c.store, sqliteDB{path: filepath.Join(c.warehouse, "catalog.db")}}
+		return c
 	}
+	if config.CatalogURL != "" {
+		c.identity = config.sqlitePath()
+	}
+	c.registry = &sqliteRegistry{&c.store, sqliteDB{path: config.sqlitePath()}}
 	return c
 }
 

@@ -5,10 +5,9 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io/fs"
 	"strings"
-	"syscall"
 
+	"github.com/weirdb/weir/internal/sqlerr"
 	"github.com/weirdb/weir/internal/storage"
 )
 
@@ -106,11 +105,11 @@ func (c *Catalog) purgeLoose(ctx context.Context) error {
 }
 
 func (c *Catalog) purgeIfLoose(ctx context.Context, folder string) error {
-	held, err := tryLock(folder, syscall.LOCK_EX)
-	if errors.Is(err, errLocked) {
+	held, err := c.tryLock(folder, exclusive)
+	if errors.Is(err, storage.ErrLocked) {
 		return nil
-	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return lockFailure(folder, err)
+	} else if err != nil && !hasCode(err, sqlerr.UndefinedFile) {
+		return err
 	}
 	defer held.release()
 	tables, _, err := c.registry.names(ctx)

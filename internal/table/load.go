@@ -69,7 +69,7 @@ func (c *Catalog) open(ctx context.Context, m *metadata, s *snapshot, columns *s
 	var pinned lock
 	if s != nil && s.List != "" {
 		var err error
-		if pinned, err = pin(ctx, m.actual(s.List)); err != nil {
+		if pinned, err = c.pin(ctx, m.actual(s.List)); err != nil {
 			return nil, err
 		}
 	}

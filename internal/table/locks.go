@@ -3,12 +3,11 @@ package table
 import (
 	"context"
 	"errors"
-	"io/fs"
-	"os"
-	"syscall"
+	"io"
 	"time"
 
 	"github.com/weirdb/weir/internal/sqlerr"
+	"github.com/weirdb/weir/internal/storage"
 )
 
 // In a local warehouse, processes and goroutines keep out of each other's way with flock, which ends with its holder:
@@ -23,43 +22,31 @@ import (
 // maxLockPause is the longest pause between tries. A flock that blocks could not be cancelled.
 const maxLockPause = 8 * time.Millisecond
 
-var errLocked = errors.New("it is locked")
+const shared, exclusive = false, true
 
 // lock is held until it is released. The zero value holds nothing.
-type lock struct{ file *os.File }
+type lock struct{ held io.Closer }
 
 func (l lock) release() {
-	if l.file != nil {
-		_ = l.file.Close()
+	if l.held != nil {
+		_ = l.held.Close()
 	}
 }
 
-// tryLock returns errLocked if another holder is in the way, and fs.ErrNotExist if the path is gone once it is locked.
-func tryLock(path string, how int) (lock, error) {
+// tryLock goes through the file system, since metadata may name any path.
+func (s *store) tryLock(path string, isExclusive bool) (lock, error) {
 	if isRemote(path) {
 		return lock{}, nil
 	}
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return lock{}, err
-	}
-	if err = syscall.Flock(int(file.Fd()), how|syscall.LOCK_NB); err == nil {
-		_, err = os.Stat(path)
-	} else if errors.Is(err, syscall.EWOULDBLOCK) {
-		err = errLocked
-	}
-	if err != nil {
-		_ = file.Close()
-		return lock{}, err
-	}
-	return lock{file}, nil
+	held, err := s.fs.TryLock(path, isExclusive)
+	return lock{held}, err
 }
 
-func waitLock(ctx context.Context, path string, how int) (lock, error) {
+func (s *store) waitLock(ctx context.Context, path string, isExclusive bool) (lock, error) {
 	for pause := maxLockPause / 32; ; pause = min(2*pause, maxLockPause) {
-		held, err := tryLock(path, how)
-		if !errors.Is(err, errLocked) {
-			return held, lockFailure(path, err)
+		held, err := s.tryLock(path, isExclusive)
+		if !errors.Is(err, storage.ErrLocked) {
+			return held, err
 		}
 		select {
 		case <-ctx.Done():
@@ -70,27 +57,18 @@ func waitLock(ctx context.Context, path string, how int) (lock, error) {
 }
 
 // lockForWriting waits for its turn first. Otherwise a busy writer would take the lock again before a waiting one looked.
-func lockForWriting(ctx context.Context, folder string) (lock, error) {
-	turn, err := waitLock(ctx, folder+"/metadata", syscall.LOCK_EX)
+func (s *store) lockForWriting(ctx context.Context, folder string) (lock, error) {
+	turn, err := s.waitLock(ctx, folder+"/metadata", exclusive)
 	if err != nil {
 		return lock{}, err
 	}
 	defer turn.release()
-	return waitLock(ctx, folder, syscall.LOCK_EX)
+	return s.waitLock(ctx, folder, exclusive)
 }
 
 // pin keeps the files of a manifest list. If a sweep was first, the code is sqlerr.UndefinedFile.
-func pin(ctx context.Context, list string) (lock, error) { return waitLock(ctx, list, syscall.LOCK_SH) }
-
-func lockFailure(path string, err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, fs.ErrNotExist):
-		return sqlerr.New(sqlerr.UndefinedFile, "%s does not exist", path)
-	default:
-		return sqlerr.New(sqlerr.IO, "cannot lock %s: %w", path, err)
-	}
+func (s *store) pin(ctx context.Context, list string) (lock, error) {
+	return s.waitLock(ctx, list, shared)
 }
 
 // acquire returns a table's current metadata, which no other weir changes until the lock is released.
@@ -122,11 +100,9 @@ func (c *Catalog) acquire(ctx context.Context, name string, check func(*metadata
 // lockFolder makes a table's folders where they are absent, as empty ones are in some copies, and locks them.
 func (s *store) lockFolder(ctx context.Context, folder string) (lock, error) {
 	for _, part := range []string{"/metadata", "/data"} {
-		if !exists(folder + part) {
-			if err := s.fs.MakeFolder(ctx, folder+part); err != nil {
-				return lock{}, err
-			}
+		if err := s.fs.MakeFolder(ctx, folder+part); err != nil {
+			return lock{}, err
 		}
 	}
-	return lockForWriting(ctx, folder)
+	return s.lockForWriting(ctx, folder)
 }

@@ -1,13 +1,11 @@
 package table
 
 import (
+	"context"
 	"crypto/rand"
 	"encoding/hex"
-	"errors"
 	"fmt"
-	"io/fs"
 	"net/url"
-	"os"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -19,6 +17,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/weirdb/weir/internal/sqlerr"
+	"github.com/weirdb/weir/internal/storage"
 )
 
 const (
@@ -96,9 +95,12 @@ func within(folder, path string) bool {
 	return found && folder != "" && strings.HasPrefix(rest, "/")
 }
 
-// move says that what the metadata records under from now lies under to. Its zero value is no move.
+// move says that what the metadata records under from now lies under to. With neither it is no move.
 // A table that has moved goes on recording its old place, so that all of its paths have one root.
-type move struct{ from, to string }
+type move struct {
+	from, to string
+	fs       storage.FS
+}
 
 // actual returns where a recorded location is.
 func (m move) actual(location string) string {
@@ -107,17 +109,21 @@ func (m move) actual(location string) string {
 		root, rest = m.to, rest[len(m.from):]
 	}
 	// Engines disagree on whether the escapes in a file: URI are part of the file's name.
-	if strings.HasPrefix(location, "file:") && strings.Contains(rest, "%") && !exists(root+rest) {
-		if decoded, err := url.PathUnescape(rest); err == nil && exists(root+decoded) {
+	if strings.HasPrefix(location, "file:") && strings.Contains(rest, "%") && !m.exists(root+rest) {
+		if decoded, err := url.PathUnescape(rest); err == nil && m.exists(root+decoded) {
 			return path.Clean(root + decoded)
 		}
 	}
 	return root + rest
 }
 
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return !errors.Is(err, fs.ErrNotExist)
+// exists holds for every path that may not be reached, whatever is there.
+func (m move) exists(path string) bool {
+	if isRemote(path) {
+		return true
+	}
+	_, err := m.fs.Stat(context.Background(), path)
+	return !hasCode(err, sqlerr.UndefinedFile)
 }
 
 // folder returns where the table's files are.

@@ -83,7 +83,7 @@ func (r *restRegistry) callForTable(ctx context.Context, method, path, name stri
 		parsed, err := parseMetadata(name, answer.Metadata)
 		if err == nil {
 			// Only a table that is staged has an empty file.
-			parsed.file, m = cmp.Or(answer.Location, "unnamed "+randomHex()), parsed
+			parsed.file, parsed.move, m = cmp.Or(answer.Location, "unnamed "+randomHex()), move{fs: r.fs}, parsed
 		}
 		return err
 	})

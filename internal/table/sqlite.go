@@ -93,12 +93,12 @@ func (r *sqliteRegistry) moveOf(ctx context.Context, location string) (move, err
 			break
 		}
 		if _, err := r.fs.Stat(ctx, r.warehouse+end); err == nil {
-			return move{from: strings.TrimSuffix(path, end), to: r.warehouse}, nil
+			return move{from: strings.TrimSuffix(path, end), to: r.warehouse, fs: r.fs}, nil
 		} else if !hasCode(err, sqlerr.UndefinedFile) {
 			return move{}, err
 		}
 	}
-	return move{}, nil
+	return move{fs: r.fs}, nil
 }
 
 func (r *sqliteRegistry) lookup(ctx context.Context, name string, known *metadata) (current *metadata, err error) {

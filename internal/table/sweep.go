@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/weirdb/weir/internal/sqlerr"
@@ -251,12 +250,12 @@ func (s *sweep) sweepLists(ctx context.Context, entries []storage.Entry) error {
 
 // removeUnlessPinned reports whether a reader has a manifest list pinned. If none has, and remove is set, it removes the list.
 func (s *store) removeUnlessPinned(ctx context.Context, list string, remove bool) (pinned bool, err error) {
-	held, err := tryLock(list, syscall.LOCK_EX)
-	if errors.Is(err, errLocked) {
+	held, err := s.tryLock(list, exclusive)
+	if errors.Is(err, storage.ErrLocked) {
 		return true, nil
 	}
 	defer held.release()
-	if err = lockFailure(list, err); hasCode(err, sqlerr.UndefinedFile) {
+	if hasCode(err, sqlerr.UndefinedFile) {
 		return false, nil
 	} else if err != nil || !remove {
 		return false, err

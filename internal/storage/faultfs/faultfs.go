@@ -116,6 +116,11 @@ func (f *FS) Remove(ctx context.Context, path string) error {
 	return f.run(func() error { return f.inner.Remove(ctx, path) })
 }
 
+// TryLock implements storage.FS. It never fails by itself.
+func (f *FS) TryLock(path string, exclusive bool) (io.Closer, error) {
+	return f.inner.TryLock(path, exclusive)
+}
+
 // CreateFolder implements storage.FS. The folder counts as an open file.
 func (f *FS) CreateFolder(ctx context.Context, path string, replace bool) (storage.Folder, error) {
 	inner, err := call(f, func() (storage.Folder, error) { return f.inner.CreateFolder(ctx, path, replace) })

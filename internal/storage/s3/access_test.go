@@ -41,6 +41,10 @@ func TestOnlyAllowedPrefixesAreReached(t *testing.T) {
 			wantError(t, err, code)
 		}
 	}
+	for _, prefix := range []string{"in", "in/", "also"} {
+		_, err := r.CreateFolder(t.Context(), root+prefix, true)
+		wantError(t, err, sqlerr.Forbidden, "cannot replace")
+	}
 	if sent := r.Requests(); len(sent) > 0 {
 		t.Errorf("refused paths sent %v", sent)
 	}

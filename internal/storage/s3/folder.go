@@ -5,6 +5,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/weirdb/weir/internal/sqlerr"
@@ -38,6 +39,11 @@ type folder struct {
 func (f *FS) createFolder(ctx context.Context, at object, replace bool) (storage.Folder, error) {
 	if replace && at.key == "" {
 		return nil, sqlerr.New(sqlerr.BadParameter, "cannot replace %s: it is a whole bucket", at).WithHint("write to a folder in it")
+	}
+	holds := func(allowed string) bool { return strings.HasPrefix(allowed+"/", at.String()) }
+	if replace && slices.ContainsFunc(f.config.Allowed, holds) {
+		return nil, sqlerr.New(sqlerr.Forbidden, "cannot replace %s: it is or holds the warehouse or a prefix of --allow-path", at).
+			WithHint("write to a folder in it")
 	}
 	d := &folder{ctx: ctx, fs: f, at: at, replace: replace, uploads: map[string]*upload{}}
 	for _, err := range d.oldFiles(ctx) { // the first shows whether the folder may be written

@@ -8,6 +8,7 @@ package s3
 import (
 	"cmp"
 	"context"
+	"io"
 	"iter"
 	"net"
 	"sync"
@@ -207,6 +208,17 @@ func (f *FS) Remove(ctx context.Context, path string) error {
 		return err
 	}
 	return f.remove(ctx, at)
+}
+
+// TryLock implements storage.FS. In a bucket it holds nothing.
+func (f *FS) TryLock(path string, exclusive bool) (io.Closer, error) {
+	if !storage.IsURL(path) {
+		return f.local.TryLock(path, exclusive)
+	}
+	if _, err := f.locate(path); err != nil {
+		return nil, err
+	}
+	return io.NopCloser(nil), nil
 }
 
 // Temp implements storage.FS.

@@ -91,11 +91,11 @@ type profile struct {
 func readProfile() (profile, error) {
 	asked := cmp.Or(os.Getenv("AWS_PROFILE"), os.Getenv("AWS_DEFAULT_PROFILE"))
 	p := profile{name: cmp.Or(asked, "default"), values: map[string]string{}}
-	config, err := readShared("AWS_CONFIG_FILE", "config")
+	config, err := readShared(configFile())
 	if err != nil {
 		return p, err
 	}
-	keys, err := readShared("AWS_SHARED_CREDENTIALS_FILE", "credentials")
+	keys, err := readShared(credentialsFile())
 	if err != nil {
 		return p, err
 	}
@@ -123,12 +123,25 @@ func readProfile() (profile, error) {
 	return p, nil
 }
 
-// readShared reads the file that a variable names, or else one in ~/.aws. An absent file is empty.
-func readShared(variable, name string) (*ini.File, error) {
+// SettingsFiles returns the paths of the files that may say where S3 is, and hold its credentials. Some may be empty.
+func SettingsFiles() []string {
+	return []string{configFile(), credentialsFile(), os.Getenv("AWS_WEB_IDENTITY_TOKEN_FILE"), os.Getenv("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"), os.Getenv("AWS_CA_BUNDLE")}
+}
+
+func configFile() string      { return sharedFile("AWS_CONFIG_FILE", "config") }
+func credentialsFile() string { return sharedFile("AWS_SHARED_CREDENTIALS_FILE", "credentials") }
+
+// sharedFile returns the path that a variable gives, or else one in ~/.aws.
+func sharedFile(variable, name string) string {
 	path := os.Getenv(variable)
 	if home, err := os.UserHomeDir(); path == "" && err == nil {
 		path = filepath.Join(home, ".aws", name)
 	}
+	return path
+}
+
+// readShared takes an absent file for an empty one.
+func readShared(path string) (*ini.File, error) {
 	text, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
