@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// storedFormat is the version of what weir adds to Iceberg: its properties, and the names of its files.
+	// storedFormat is the version of what weir adds to Iceberg: its properties, the names of its files, and the warehouse's layout.
 	storedFormat = 1
 
 	formatProperty  = "weir.format-version"
@@ -140,9 +140,8 @@ func parseMetadata(name string, document []byte) (*metadata, error) {
 	if err := json.Unmarshal(document, &m.fields); err != nil {
 		return nil, err
 	}
-	if stored, found := m.Properties[formatProperty]; found && stored != strconv.Itoa(storedFormat) {
-		return nil, sqlerr.New(sqlerr.Unsupported, "table %q is in weir's stored format %s, and this weir knows format %d", name, stored, storedFormat).
-			WithHint("use a newer weir")
+	if err := checkFormat("table", name, m.Properties[formatProperty]); err != nil {
+		return nil, err
 	}
 	if m.Location == "" {
 		return nil, errors.New("it has no location")
@@ -159,6 +158,15 @@ func parseMetadata(name string, document []byte) (*metadata, error) {
 	var err error
 	m.schema, err = m.schemaByID(m.SchemaID)
 	return m, err
+}
+
+// checkFormat refuses what a later weir has stored. Other engines store no version.
+func checkFormat(kind, name, stored string) error {
+	if stored == "" || stored == strconv.Itoa(storedFormat) {
+		return nil
+	}
+	return sqlerr.New(sqlerr.Unsupported, "%s %q is in weir's stored format %s, and this weir knows format %d", kind, name, stored, storedFormat).
+		WithHint("use a newer weir")
 }
 
 func (m *metadata) parseSnapshots() error {

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strconv"
 	"sync"
 	"time"
 
@@ -56,9 +57,10 @@ func (d *sqliteDB) use(ctx context.Context, write bool, do func(db *sql.DB, kind
 			err = do(db, kind)
 		}
 		failure, _ := errors.AsType[sqlite3.Error](err)
+		refusal, _ := errors.AsType[*sqlerr.Error](err)
 		switch {
-		case err == nil:
-			return nil
+		case err == nil || refusal != nil && refusal.Code == sqlerr.Unsupported:
+			return err
 		case failure.Code == sqlite3.ErrBusy && time.Since(start) < busyTimeout:
 			time.Sleep(time.Millisecond) // SQLite does not wait where it fears a deadlock
 		case failure.Code == sqlite3.ErrFull:
@@ -86,8 +88,8 @@ func (d *sqliteDB) open(write bool) (_ *sql.DB, kind string, err error) {
 		}
 		d.db.SetMaxOpenConns(2) // a reader need not wait for a commit's sync
 	}
-	if write && !d.writable {
-		if _, err := d.db.Exec("PRAGMA journal_mode = WAL;" + sqliteTables); err != nil {
+	if first := write && !d.writable; first || !d.typed {
+		if err := d.prepare(first); err != nil {
 			return nil, "", err
 		}
 	}
@@ -107,6 +109,22 @@ func (d *sqliteDB) open(write bool) (_ *sql.DB, kind string, err error) {
 	}
 	d.typed, d.writable = true, d.writable || write
 	return d.db, "coalesce(iceberg_type, 'TABLE')", nil
+}
+
+// prepare checks the file's version, which is 0 until weir has written to it. For writing it adds what the file lacks.
+func (d *sqliteDB) prepare(write bool) error {
+	var version string
+	if err := d.db.QueryRow("SELECT coalesce(nullif(user_version, 0), '') FROM pragma_user_version").Scan(&version); err != nil {
+		return err
+	} else if err := checkFormat("the catalog", d.path, version); err != nil || !write {
+		return err
+	}
+	script := "PRAGMA journal_mode = WAL;" + sqliteTables
+	if version == "" {
+		script += "; PRAGMA user_version = " + strconv.Itoa(storedFormat)
+	}
+	_, err := d.db.Exec(script)
+	return err
 }
 
 func (d *sqliteDB) address() string {

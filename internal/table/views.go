@@ -3,6 +3,7 @@ package table
 import (
 	"encoding/json"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -62,7 +63,7 @@ func newView(query string, columns []types.Column) *viewMetadata {
 	encoded, _ := json.Marshal(iceberg.NewSchema(0, all...)) // every field has a type
 	return &viewMetadata{
 		UUID: uuid.NewString(), Format: 1, Schemas: []json.RawMessage{encoded}, Current: 1,
-		Log: []viewLogged{{1, now}}, Properties: map[string]string{},
+		Log: []viewLogged{{1, now}}, Properties: map[string]string{formatProperty: strconv.Itoa(storedFormat)},
 		Versions: []viewVersion{{
 			ID: 1, Millis: now, Summary: map[string]string{"engine-name": "weir"}, Namespace: []string{namespace},
 			Representations: []representation{{"sql", query, dialects[0]}},
@@ -83,6 +84,9 @@ func (v *viewMetadata) schemaLike(other json.RawMessage) (id int, found bool) {
 func (v *viewMetadata) query(name string) (string, error) {
 	if v.Format != 1 {
 		return "", sqlerr.New(sqlerr.Unsupported, "view %q is in Iceberg's view format %d, which weir does not support", name, v.Format)
+	}
+	if err := checkFormat("view", name, v.Properties[formatProperty]); err != nil {
+		return "", err
 	}
 	at := slices.IndexFunc(v.Versions, func(version viewVersion) bool { return version.ID == v.Current })
 	if at < 0 {
