@@ -11,21 +11,43 @@ CONCURRENT = ./worker/... ./dedupjoin/... ./memory/... ./operators/... \
 ENGINE = . ./coordinator
 ENGINE_RACES = Concurrent|WhileOthers|Cancel|CloseEnds|Commit|NoUpdateIsLost|Captures|Revoked|Rejoins|OneChild
 
-.PHONY: build static test race lint bench cluster-up cluster-down cluster-test clean
+STATIC_TAGS = netgo,osusergo,sqlite_omit_load_extension
+DIST ?= dist
+# The packages with assembly, and one run of the SQL tests.
+ASSEMBLY = ./internal/kernel ./internal/format/csv ./internal/format/parquet
+ONE_VARIANT = -run 'TestSLT/./tight/threads=4' .
+
+.PHONY: build static dist install-test test test-purego test-no-avx race lint bench cluster-up cluster-down cluster-test clean
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/weir ./cmd/weir
 
-# A binary that runs in an otherwise empty root, for the Dockerfile.
+# A binary that runs in an otherwise empty root, for the Dockerfile and the archive.
 static:
-	go build -tags netgo,osusergo,sqlite_omit_load_extension \
+	go build -trimpath -tags $(STATIC_TAGS) \
 		-ldflags '-s -X main.version=$(VERSION) -linkmode external -extldflags -static' -o bin/weir-static ./cmd/weir
+
+dist: static
+	@VERSION='$(VERSION)' TAGS=$(STATIC_TAGS) DIST='$(DIST)' scripts/dist
+
+install-test:
+	scripts/install-test
 
 test:
 	go test -timeout 20m ./...
 	cd bench && go test ./...
 	go test -race -short $(CONCURRENT)
 	go test -race -short -run '$(ENGINE_RACES)' $(ENGINE)
+
+# The standard library heeds this tag too, so nearly everything is compiled again.
+test-purego:
+	go test -tags $(STATIC_TAGS),purego $(ASSEMBLY)
+	go test -tags $(STATIC_TAGS),purego $(ONE_VARIANT)
+
+# Runs the same Go twins with nothing compiled again.
+test-no-avx:
+	GODEBUG=cpu.avx2=off go test -count=1 -short $(ASSEMBLY)
+	GODEBUG=cpu.avx2=off go test -count=1 $(ONE_VARIANT)
 
 race:
 	go test -race -short $(CONCURRENT) $(ENGINE) ./internal/table
@@ -51,4 +73,4 @@ cluster-test: static
 	COMPOSE='$(COMPOSE)' go test -tags cluster -count=1 -timeout 20m -v $(CLUSTER_TEST_FLAGS) ./cluster-test
 
 clean:
-	rm -rf bin
+	rm -rf bin dist

@@ -44,8 +44,8 @@ var layers = []string{
 	"internal/embedded internal/server/httpapi internal/server/pgwire",
 	". internal/cli internal/node",
 	"internal/shell",
-	"cmd/weir",
-	"internal/external/childtest internal/frametest internal/oracle internal/slt internal/sqlgen internal/storage/faultfs internal/table/resttest internal/storage/s3/s3test internal/testcluster internal/testtool", // for tests alone
+	"cmd/weir scripts/notices",
+	"internal/external/childtest internal/frametest internal/oracle internal/slt internal/sqlgen internal/storage/faultfs internal/table/resttest internal/storage/s3/s3test internal/testcluster internal/testtool internal/typecheck", // for tests alone
 }
 
 // confined names the only packages that may import a library.
