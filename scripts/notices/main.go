@@ -117,7 +117,10 @@ func (c component) add(p linked) error {
 }
 
 // addBundled takes the terms that C code states in its comments.
-func (c component) addBundled(path string, _ fs.DirEntry, err error) error {
+func (c component) addBundled(path string, entry fs.DirEntry, err error) error {
+	if err == nil && entry.IsDir() && strings.HasPrefix(entry.Name(), "_") {
+		return fs.SkipDir // as the go command does
+	}
 	if extension := filepath.Ext(path); err != nil || extension != ".c" && extension != ".h" {
 		return err
 	}
