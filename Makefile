@@ -17,7 +17,7 @@ DIST ?= dist
 ASSEMBLY = ./internal/kernel ./internal/format/csv ./internal/format/parquet
 ONE_VARIANT = -run 'TestSLT/./tight/threads=4' .
 
-.PHONY: build static dist install-test test test-purego test-no-avx race lint bench cluster-up cluster-down cluster-test clean
+.PHONY: build static dist install-test test test-purego test-no-avx race lint bench cluster-up cluster-down cluster-test soak clean
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/weir ./cmd/weir
@@ -71,6 +71,12 @@ cluster-down:
 
 cluster-test: static
 	COMPOSE='$(COMPOSE)' go test -tags cluster -count=1 -timeout 20m -v $(CLUSTER_TEST_FLAGS) ./cluster-test
+
+# It looks into the containers through /proc, so anyone but root adds SUDO=sudo.
+SOAK_TIME ?= 30m
+soak: static
+	go test -c -tags cluster,netgo,osusergo -o bin/soak ./cluster-test
+	cd cluster-test && exec $(SUDO) env COMPOSE='$(COMPOSE)' ../bin/soak -test.run TestSoak -test.v -soak $(SOAK_TIME)
 
 clean:
 	rm -rf bin dist

@@ -46,42 +46,65 @@ type api struct {
 
 func (c *cluster) api(t *testing.T, node string) api {
 	t.Helper()
-	ports := c.inspect(t, node).NetworkSettings.Ports["8080/tcp"]
-	if len(ports) != 1 || ports[0].HostIP != "127.0.0.1" {
-		t.Fatalf("%s is published on %v, not on loopback alone", node, ports)
-	}
-	return api{c, "http://127.0.0.1:" + ports[0].HostPort}
+	return api{c, "http://" + c.address(t, node, "8080")}
 }
 
-func (a api) call(method, path, token, body string) (string, error) {
-	request, err := http.NewRequestWithContext(a.ctx, method, a.url+path, strings.NewReader(body))
+// open returns the body of a successful answer, for the caller to close.
+func (a api) open(ctx context.Context, method, path, token, body string) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, method, a.url+path, strings.NewReader(body))
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	request.Header.Set("Authorization", "Bearer "+token)
 	response, err := client.Do(request)
 	if err != nil {
-		return "", err
+		return nil, err
+	} else if response.StatusCode < http.StatusMultipleChoices {
+		return response.Body, nil
 	}
 	defer func() { _ = response.Body.Close() }()
-	answer, err := io.ReadAll(response.Body)
-	if response.StatusCode >= http.StatusMultipleChoices {
-		err = fmt.Errorf("%s %s: %s: %s", method, path, response.Status, answer)
+	problem, _ := io.ReadAll(response.Body) // the status is the error in any case
+	return nil, fmt.Errorf("%s %s: %s: %s", method, path, response.Status, problem)
+}
+
+func (a api) call(method, path, token, body string) (string, error) {
+	opened, err := a.open(a.ctx, method, path, token, body)
+	if err != nil {
+		return "", err
 	}
+	defer func() { _ = opened.Close() }()
+	answer, err := io.ReadAll(opened)
 	return string(answer), err
 }
 
 func (a api) get(path string) (string, error) { return a.call(http.MethodGet, path, a.token, "") }
 
-func (a api) metric(t *testing.T, name string) float64 {
+// exchange makes a call that must succeed, and decodes its JSON into answer unless that is nil.
+func (a api) exchange(t *testing.T, method, path, body string, answer any) {
+	t.Helper()
+	text, err := a.call(method, path, a.token, body)
+	if must(t, err); answer != nil {
+		must(t, json.Unmarshal([]byte(text), answer))
+	}
+}
+
+// metrics are one scrape of a node.
+type metrics string
+
+func (a api) scrape(t *testing.T) metrics {
 	t.Helper()
 	text, err := a.get("/metrics")
 	must(t, err)
-	series := regexp.MustCompile(`(?m)^`+name+`(?:\{.*\})? (\S+)$`).FindAllStringSubmatch(text, -1)
+	return metrics(text)
+}
+
+// sum adds up the series whose names match a regular expression.
+func (m metrics) sum(t *testing.T, name string) (sum float64) {
+	t.Helper()
+	series := regexp.MustCompile(`\n`+name+`(?:\{.*\})? (\S+)`).FindAllStringSubmatch(string(m), -1)
 	if series == nil {
 		t.Fatalf("there is no metric %s", name)
 	}
-	var sum float64
 	for _, match := range series {
 		value, err := strconv.ParseFloat(match[1], 64)
 		must(t, err)
@@ -90,12 +113,17 @@ func (a api) metric(t *testing.T, name string) float64 {
 	return sum
 }
 
+func (a api) metric(t *testing.T, name string) float64 {
+	t.Helper()
+	return a.scrape(t).sum(t, name)
+}
+
 type status struct {
-	ID, State    string
-	Retries      int
-	SpilledBytes int64 `json:"spilled_bytes"`
-	Stages       []stage
-	Error        struct{ Message string }
+	ID, State, SQL string
+	Retries        int
+	SpilledBytes   int64 `json:"spilled_bytes"`
+	Stages         []stage
+	Error          struct{ Code, Message string }
 }
 
 type stage struct {
@@ -112,23 +140,18 @@ func (s status) isRunning(operator string) bool {
 
 func (a api) submit(t *testing.T, script string) (id string) {
 	t.Helper()
-	answer, err := a.call(http.MethodPost, "/v1/queries", a.token, script)
-	must(t, err)
 	var s status
-	must(t, json.Unmarshal([]byte(answer), &s))
+	a.exchange(t, http.MethodPost, "/v1/queries", script, &s)
 	return s.ID
 }
 
 func (a api) status(t *testing.T, id string) (s status) {
 	t.Helper()
-	answer, err := a.get("/v1/queries/" + id)
-	must(t, err)
-	must(t, json.Unmarshal([]byte(answer), &s))
+	a.exchange(t, http.MethodGet, "/v1/queries/"+id, "", &s)
 	return s
 }
 
-// await waits for a query to succeed.
-func (a api) await(t *testing.T, id string) (s status) {
+func (a api) awaitEnd(t *testing.T, id string) (s status) {
 	t.Helper()
 	a.eventually(t, func() error {
 		if s = a.status(t, id); !s.ended() {
@@ -136,6 +159,13 @@ func (a api) await(t *testing.T, id string) (s status) {
 		}
 		return nil
 	})
+	return s
+}
+
+// await waits for a query to succeed.
+func (a api) await(t *testing.T, id string) status {
+	t.Helper()
+	s := a.awaitEnd(t, id)
 	if s.State != "succeeded" {
 		t.Fatalf("the query did not succeed: %+v", s)
 	}
@@ -148,10 +178,30 @@ func (a api) check(t *testing.T, id, want string) status {
 	s := a.await(t, id)
 	answer, err := a.get("/v1/queries/" + id + "/results?format=csv")
 	must(t, err)
-	if _, got, _ := strings.Cut(answer, "\n"); got != want {
-		t.Errorf("got %d bytes:\n%.400s\nwant %d:\n%.400s", len(got), got, len(want), want)
-	}
+	compare(t, s.SQL, withoutHeader(answer), want)
 	return s
+}
+
+func withoutHeader(csv string) string {
+	_, rest, _ := strings.Cut(csv, "\n")
+	return rest
+}
+
+func compare(t *testing.T, sql, got, want string) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s\ngot %d bytes:\n%.400s\nwant %d:\n%.400s", sql, len(got), got, len(want), want)
+	}
+}
+
+// awaitReady waits until a worker has joined the coordinator.
+func (c *cluster) awaitReady(t *testing.T, node string) {
+	t.Helper()
+	worker := c.api(t, node)
+	c.eventually(t, func() error {
+		_, err := worker.get("/readyz")
+		return err
+	})
 }
 
 // awaitWorkers waits until the coordinator lists n workers, and gives work to all of them.
@@ -175,14 +225,15 @@ func (c *cluster) awaitWorkers(t *testing.T, n int) {
 	})
 }
 
-// awaitIdle waits until the workers hold no query, no memory and no spill file.
-func (c *cluster) awaitIdle(t *testing.T) {
+// awaitIdle waits until the nodes hold no query, no memory and no spill file.
+func (c *cluster) awaitIdle(t *testing.T, nodes ...string) {
 	t.Helper()
-	for _, node := range workers {
-		worker := c.api(t, node)
+	for _, node := range nodes {
+		a := c.api(t, node)
 		c.eventually(t, func() error {
+			scraped := a.scrape(t)
 			for _, name := range []string{"weir_worker_queries", "weir_spill_bytes", `weir_memory_reserved_bytes\{budget="(?:bundles|broadcast|sort|stored)"\}`} {
-				if value := worker.metric(t, name); value != 0 {
+				if value := scraped.sum(t, name); value != 0 {
 					return fmt.Errorf("%s has %s %.0f", node, name, value)
 				}
 			}

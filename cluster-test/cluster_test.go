@@ -1,6 +1,7 @@
 //go:build cluster
 
-// Package clustertest runs queries on the containers of docker-compose.yml while they fail. `make cluster-test` runs it.
+// Package clustertest runs queries on the containers of docker-compose.yml while they fail.
+// `make cluster-test` tries each fault once, and `make soak` runs a mixed load for a long time.
 package clustertest
 
 import (
@@ -13,7 +14,7 @@ import (
 
 // TestCluster runs its parts in turn on one cluster. Each leaves three idle workers for the next.
 func TestCluster(t *testing.T) {
-	c := startCluster(t)
+	c := startCluster(t, suiteTime)
 	c.awaitWorkers(t, len(workers))
 	coordinator := c.api(t, "coordinator")
 	coordinator.await(t, coordinator.submit(t, makeTable))
@@ -27,7 +28,7 @@ func TestCluster(t *testing.T) {
 			}()
 			test(t)
 			c.awaitWorkers(t, len(workers))
-			c.awaitIdle(t)
+			c.awaitIdle(t, workers...)
 		}) {
 			t.FailNow()
 		}
@@ -147,10 +148,7 @@ func (c *cluster) testJoinAndDrain(t *testing.T) {
 	// Three queries at once outlast the start of a container, and must share each worker's memory.
 	ids := []string{coordinator.submit(t, q.sql), coordinator.submit(t, q.sql), coordinator.submit(t, q.sql)}
 	c.startAgain(t, newcomer)
-	c.eventually(t, func() error {
-		_, err := c.api(t, newcomer).get("/readyz")
-		return err
-	})
+	c.awaitReady(t, newcomer)
 	if !slices.ContainsFunc(ids, func(id string) bool { return coordinator.status(t, id).State == "running" }) {
 		t.Fatal("no query was running when the worker joined")
 	}
@@ -177,7 +175,7 @@ func (c *cluster) testCoordinatorRestart(t *testing.T) {
 	id := c.api(t, "coordinator").submit(t, q.sql)
 	c.awaitMidQuery(t, id, workers[0])
 	c.docker(t, "coordinator", "kill")
-	c.awaitIdle(t)
+	c.awaitIdle(t, workers...)
 
 	c.startAgain(t, "coordinator")
 	c.awaitWorkers(t, len(workers))

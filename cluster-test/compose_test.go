@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// suiteTime is below the Makefile's -timeout, whose panic would skip the teardown.
+	// suiteTime, with the teardown, is below the Makefile's -timeout, whose panic would skip the teardown.
 	suiteTime    = 15 * time.Minute
 	teardownTime = 2 * time.Minute
 )
@@ -28,19 +28,24 @@ const (
 type cluster struct {
 	ctx            context.Context
 	project, token string
-	env            []string
+	env, overrides []string
 	// containers has each node's container id, by service.
 	containers map[string]string
 }
 
 var workers = []string{"worker1", "worker2", "worker3"}
 
-func startCluster(t *testing.T) *cluster {
-	ctx, stop := signal.NotifyContext(t.Context(), os.Interrupt, syscall.SIGTERM)
+// startCluster returns a cluster that is removed when the test ends, which a signal or the end of its life brings about.
+// The overrides are further Compose files.
+func startCluster(t *testing.T, life time.Duration, overrides ...string) *cluster {
+	ctx, stop := signal.NotifyContext(t.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	t.Cleanup(stop)
-	ctx, cancel := context.WithTimeout(ctx, suiteTime)
+	ctx, cancel := context.WithTimeout(ctx, life)
 	t.Cleanup(cancel)
-	c := &cluster{ctx: ctx, project: "weirtest" + strings.ToLower(rand.Text()[:8]), token: rand.Text(), containers: map[string]string{}}
+	c := &cluster{
+		ctx: ctx, project: "weirtest" + strings.ToLower(rand.Text()[:8]), token: rand.Text(),
+		overrides: overrides, containers: map[string]string{},
+	}
 	c.env = append(os.Environ(), "WEIR_SECRET="+rand.Text(), "WEIR_TOKEN="+c.token,
 		"WEIR_IMAGE=weir:"+c.project, "WEIR_PORT=0", "WEIR_DATA=data", "WEIR_THREADS=2")
 	t.Cleanup(func() { c.tearDown(t) })
@@ -79,8 +84,11 @@ func (c *cluster) run(ctx context.Context, args ...string) (string, error) {
 }
 
 func (c *cluster) composeCommand(args ...string) []string {
-	tool := strings.Fields(cmp.Or(os.Getenv("COMPOSE"), "docker compose"))
-	return append(append(tool, "--file", "../docker-compose.yml", "--project-name", c.project), args...)
+	command := append(strings.Fields(cmp.Or(os.Getenv("COMPOSE"), "docker compose")), "--file", "../docker-compose.yml")
+	for _, file := range c.overrides {
+		command = append(command, "--file", file)
+	}
+	return append(append(command, "--project-name", c.project), args...)
 }
 
 func (c *cluster) compose(t *testing.T, args ...string) string {
@@ -111,7 +119,7 @@ type container struct {
 	RestartCount int
 	State        struct {
 		Running, OOMKilled bool
-		ExitCode           int
+		ExitCode, Pid      int
 		Health             struct{ Status string }
 	}
 	Config          struct{ User string }
@@ -125,6 +133,16 @@ func (c *cluster) inspect(t *testing.T, node string) (found container) {
 	t.Helper()
 	must(t, json.Unmarshal([]byte(c.docker(t, node, "inspect", "--format", "{{json .}}")), &found))
 	return found
+}
+
+// address returns where a port of the node's container is published.
+func (c *cluster) address(t *testing.T, node, port string) string {
+	t.Helper()
+	ports := c.inspect(t, node).NetworkSettings.Ports[port+"/tcp"]
+	if len(ports) != 1 || ports[0].HostIP != "127.0.0.1" {
+		t.Fatalf("%s is published on %v, not on loopback alone", node, ports)
+	}
+	return "127.0.0.1:" + ports[0].HostPort
 }
 
 // checkNotKilledForMemory must come before a container is started again, which clears what it reads.
