@@ -334,7 +334,7 @@ func TestAQueryWaitsForItsFirstWorkerAndRetriesAreBounded(t *testing.T) {
 		for c.Coordinator.Retries() < int64(joined-1) {
 			select {
 			case err := <-ended:
-				if err == nil || !strings.Contains(err.Error(), "lost a worker 6 times") {
+				if !hasCode(err, sqlerr.NoWorker) || !strings.Contains(err.Error(), "lost a worker 6 times") {
 					t.Errorf("got %v", err)
 				}
 				return

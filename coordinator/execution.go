@@ -151,7 +151,7 @@ func (c *Coordinator) newQuery(ctx context.Context, root *protocol.Node, s setti
 // retry counts a retry, or refuses one too many.
 func (q *query) retry(what string, cause error) error {
 	if q.retries == maxRetries {
-		return sqlerr.New(sqlerr.IO, "the query lost a worker %d times; the last time: %s", maxRetries+1, cause.Error())
+		return sqlerr.New(sqlerr.NoWorker, "the query lost a worker %d times; the last time: %s", maxRetries+1, cause.Error())
 	}
 	q.retries++
 	q.coordinator.retries.Add(1)

@@ -71,7 +71,7 @@ func (c *Coordinator) chooseWorkers(ctx context.Context) ([]protocol.Member, err
 		case <-tryAnyway:
 			tryAnyway = nil
 		case <-giveUp:
-			return nil, sqlerr.New(sqlerr.IO, "no worker has joined the cluster in %s", workerPatience).
+			return nil, sqlerr.New(sqlerr.NoWorker, "no worker has joined the cluster in %s", workerPatience).
 				WithHint("start one with weir worker --join")
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)

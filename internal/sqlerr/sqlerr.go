@@ -47,6 +47,7 @@ const (
 	UndefinedTable    Code = "42P01"
 	UndefinedParam    Code = "42P02"
 	Duplicate         Code = "42P07"
+	NoWorker          Code = "53000"
 	DiskFull          Code = "53100"
 	OutOfMemory       Code = "53200"
 	LimitExceeded     Code = "54000"
