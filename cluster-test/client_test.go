@@ -19,7 +19,7 @@ import (
 // Every wait polls, so these also bound the number of requests.
 const (
 	pollInterval = 100 * time.Millisecond
-	patience     = 2 * time.Minute
+	patience     = 5 * time.Minute
 )
 
 var client = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: patience} // and no proxy

@@ -27,12 +27,12 @@ func (c *churn) change(t *testing.T, turn int) error {
 		c.awaitReady(t, newcomer)
 	case 1:
 		select { // few random moments fall within a large query
-		case <-c.spilling:
+		case ended := <-c.spilling:
 			c.sleep(rand.N(5 * time.Second))
+			c.restart(t, "worker3")
+			<-ended // or on a slow machine the kills would use up its retries
 		case <-c.load.Done():
-			return nil
 		}
-		c.restart(t, "worker3")
 	case 2:
 		if c.added%2 == 0 {
 			c.kill(t, newcomer)

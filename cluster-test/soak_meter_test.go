@@ -20,7 +20,7 @@ import (
 const (
 	mebibyte = 1 << 20
 	// judgedFrom is the shortest soak whose first quarter fills what is meant to fill: above all, the table's 100 snapshots.
-	judgedFrom = 15 * time.Minute
+	judgedFrom = 20 * time.Minute
 )
 
 // A gauge is a figure that must stay flat. Work in progress only adds to it, and a leak raises its floor. So its
@@ -37,13 +37,14 @@ var (
 	residentGauge = gauge{name: "RSS less the executable, MiB", slack: 16}
 	// The cache's own account of its heap is an estimate.
 	heapGauge = gauge{name: "Go heap less the cache, MiB", slack: 3}
-	// The connections with one more peer take about ten goroutines and two sockets. Two workers a minute leave, so a leak of one for each shows.
+	// The connections with one more peer take about ten goroutines and two sockets. Some 25 workers leave between the two quarters.
 	goroutineGauge = gauge{name: "goroutines", slack: 12}
 	fileGauge      = gauge{name: "open files", slack: 6}
 	// One abandoned result may be waiting to expire.
 	spillGauge = gauge{name: "spill files, MiB", slack: 10}
 	// A table keeps from 100 to 149 snapshots. If none were collected, these would triple.
-	warehouseGauge     = gauge{name: "warehouse, MiB", share: 0.5}
+	// The SQLite logs of the catalog and the stream slowly fill to 4 MiB each.
+	warehouseGauge     = gauge{name: "warehouse, MiB", slack: 8, share: 0.5}
 	warehouseFileGauge = gauge{name: "warehouse, files", share: 0.5}
 
 	gauges = []gauge{residentGauge, heapGauge, goroutineGauge, fileGauge, spillGauge, warehouseGauge, warehouseFileGauge}

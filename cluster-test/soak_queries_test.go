@@ -77,8 +77,10 @@ func multiples(relation string, factor int) query {
 
 func (s *soak) spill(t *testing.T, q query, retain bool) error {
 	id := s.coordinator.submit(t, fmt.Sprintf("SET retain_stage_output = %t; %s", retain, q.sql))
+	ended := make(chan struct{})
+	defer close(ended)
 	select {
-	case s.spilling <- struct{}{}:
+	case s.spilling <- ended:
 	default:
 	}
 	err := s.coordinator.awaitEnd(t, id).failure()

@@ -32,8 +32,8 @@ type soak struct {
 	coordinator api
 	// load ends when the time is up, or at the first fault that is found.
 	load context.Context
-	// spilling is signalled at the start of each large query.
-	spilling chan struct{}
+	// spilling is offered, at the start of each large query, a channel that is closed at its end.
+	spilling chan chan struct{}
 }
 
 // An activity takes turns in a goroutine of its own. It pauses between them, so a busy machine slows it and no work piles up.
@@ -53,7 +53,7 @@ func TestSoak(t *testing.T) {
 	} else if os.Geteuid() != 0 {
 		t.Fatal("only root can see the containers' open files; run make soak SUDO=sudo")
 	}
-	s := &soak{cluster: startCluster(t, *soakTime+suiteTime, "soak-compose.yml"), spilling: make(chan struct{})}
+	s := &soak{cluster: startCluster(t, *soakTime+suiteTime, "soak-compose.yml"), spilling: make(chan chan struct{})}
 	s.awaitWorkers(t, len(workers))
 	s.coordinator = s.api(t, "coordinator")
 	s.coordinator.await(t, s.coordinator.submit(t, makeTable+";"+makeAccounts))
