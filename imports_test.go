@@ -15,7 +15,7 @@ const module = "github.com/weirdb/weir"
 
 // layers lists every package, lowest first. A package may import only those of the layers before its own.
 var layers = []string{
-	"internal/bytesize internal/invariants internal/sqlerr internal/work",
+	"internal/bytesize internal/invariants internal/lobby internal/sqlerr internal/work",
 	"memory internal/kernel internal/regex",
 	"internal/jsontext",
 	"internal/types",

@@ -116,8 +116,6 @@ func (l *List) listen(advertised netip.Addr) (err error) {
 	l.issued = time.Now().UnixNano()
 	c := memberlist.DefaultLANConfig()
 	c.Name = fmt.Sprintf("%s@%s", l.told.ID, advertised)
-	c.BindAddr, c.BindPort = l.config.Bind.Addr().String(), int(l.config.Bind.Port())
-	c.AdvertiseAddr, c.AdvertisePort = advertised.String(), c.BindPort
 	c.ProbeInterval, c.ProbeTimeout, c.GossipInterval = l.tick, l.tick/2, l.tick/4
 	// Suspicion lasts six ticks, so that a node on a busy machine has the time to refute it.
 	c.SuspicionMult, c.SuspicionMaxTimeoutMult, c.AwarenessMaxMultiplier = 6, 2, 2
@@ -130,8 +128,15 @@ func (l *List) listen(advertised netip.Addr) (err error) {
 			return err
 		}
 	}
+	sockets, err := openSockets(l.config.Bind, c.Logger)
+	if err != nil {
+		return fmt.Errorf("cannot gossip on %s: %w", l.config.Bind, err)
+	}
+	c.Transport, c.BindAddr, c.BindPort = sockets, l.config.Bind.Addr().String(), sockets.GetAutoBindPort()
+	c.AdvertiseAddr, c.AdvertisePort = advertised.String(), c.BindPort
 	gossip, err := memberlist.Create(c)
 	if err != nil {
+		_ = sockets.Shutdown() // it returns no error
 		return fmt.Errorf("cannot gossip on %s: %w", l.config.Bind, err)
 	}
 	l.gossip, l.advertised = gossip, advertised

@@ -3,8 +3,10 @@ package membership
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"log/slog"
+	"net"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -14,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weirdb/weir/internal/lobby"
 	"github.com/weirdb/weir/internal/protocol"
 )
 
@@ -210,6 +213,36 @@ func TestARefusalIsExplainedOnBothSidesAndOnlyOnce(t *testing.T) {
 			awaitWorkers(t, coordinator)
 		})
 	}
+}
+
+func TestADatagramIsAnsweredOnlyWithTheSecret(t *testing.T) {
+	target := startNode(t, "coordinator")
+	ping := func(from *testNode) error {
+		_, err := from.gossip.Ping(target.gossip.LocalNode().Name, net.UDPAddrFromAddrPort(target.config.Bind))
+		return err
+	}
+	friend := startNode(t, "friend")
+	eventually(t, "a node with the secret is answered", func() bool { return ping(friend) == nil })
+	for _, secret := range []string{"", "hunter2"} {
+		stranger := startNode(t, "stranger", func(l *List) { l.config.Secret = secret })
+		for range 3 {
+			if ping(stranger) == nil {
+				t.Errorf("a node with the secret %q was answered", secret)
+			}
+		}
+	}
+}
+
+func TestALongMessageIsNotReadToItsEnd(t *testing.T) {
+	const encrypted, length = 10, 2 * lobby.MaxGuestBytes // memberlist's type of message, which its length follows
+	n := startNode(t, "coordinator", func(l *List) { l.tick = time.Minute })
+	conn, err := net.Dial("tcp", n.address())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = conn.Close() }()
+	_, _ = conn.Write(append(binary.BigEndian.AppendUint32([]byte{encrypted}, length), make([]byte, length)...)) // the node may hang up first
+	eventually(t, "the refusal is logged", func() bool { return strings.Contains(n.logged(), "before it had shown the secret") })
 }
 
 func TestAnAddressTooLongForGossipIsRefused(t *testing.T) {

@@ -5,8 +5,11 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
+	"io"
 	"net"
 	"net/http/httptest"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -15,16 +18,72 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/flight/gen/flight"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/status"
 
+	"github.com/weirdb/weir/internal/lobby"
 	"github.com/weirdb/weir/internal/protocol"
 )
 
-func TestOnlyTheSameSecretAndVersionAreAdmitted(t *testing.T) {
-	unreached := func(context.Context, Conn) error {
+func neverCalled(t *testing.T) Handler {
+	return func(context.Context, Conn) error {
 		t.Error("a refused stream reached the handler")
 		return nil
 	}
+}
+
+// callAsStranger sends messages to a method of Flight, and returns the sizes of the answers and how the call ended.
+func callAsStranger(t *testing.T, address, method string, messages ...*flight.FlightData) (answers []int, _ error) {
+	client, err := grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
+	must(t, err)
+	defer func() { _ = client.Close() }()
+	stream, err := client.NewStream(t.Context(), &grpc.StreamDesc{ClientStreams: true, ServerStreams: true},
+		"/"+flight.FlightService_ServiceDesc.ServiceName+"/"+method)
+	must(t, err)
+	for _, m := range messages {
+		_ = stream.SendMsg(m) // RecvMsg says why it failed
+	}
+	for _ = stream.CloseSend(); ; {
+		var answer flight.FlightData
+		if err := stream.RecvMsg(&answer); err != nil {
+			return answers, err
+		}
+		answers = append(answers, len(answer.AppMetadata)+len(answer.DataBody))
+	}
+}
+
+func TestEveryMethodOfFlightRefusesAStranger(t *testing.T) {
+	address := serveLoopback(t, Security{Secret: "right"}, neverCalled(t))
+	var methods []string
+	for _, method := range flight.FlightService_ServiceDesc.Methods {
+		methods = append(methods, method.MethodName)
+	}
+	for _, method := range flight.FlightService_ServiceDesc.Streams {
+		methods = append(methods, method.StreamName)
+	}
+	hello := &flight.FlightData{AppMetadata: []byte(strconv.Itoa(protocol.Version)), DataBody: make([]byte, nonceBytes)}
+	for _, method := range methods {
+		for _, messages := range [][]*flight.FlightData{
+			nil, {{}}, {{AppMetadata: hello.AppMetadata}}, {hello}, {hello, {}}, {hello, {DataBody: []byte("right")}, {AppMetadata: []byte("work")}},
+		} {
+			answers, err := callAsStranger(t, address, method, messages...)
+			if onlyANonce := method == "DoExchange" && slices.Equal(answers, []int{nonceBytes}); errors.Is(err, io.EOF) || answers != nil && !onlyANonce {
+				t.Errorf("%s answered %v with %v bytes, and %v", method, messages, answers, err)
+			}
+		}
+	}
+}
+
+func TestAStrangersLongMessageIsNotReadToItsEnd(t *testing.T) {
+	address := serveLoopback(t, Security{Secret: "right"}, neverCalled(t))
+	if _, err := callAsStranger(t, address, "DoExchange", &flight.FlightData{DataBody: make([]byte, 2*lobby.MaxGuestBytes)}); status.Code(err) != codes.Unavailable {
+		t.Errorf("got %v, want a broken connection", err)
+	}
+}
+
+func TestOnlyTheSameSecretAndVersionAreAdmitted(t *testing.T) {
+	unreached := neverCalled(t)
 	for _, secrets := range [][2]string{{"right", "wrong"}, {"right", ""}, {"", "right"}} {
 		address := serveLoopback(t, Security{Secret: secrets[0]}, unreached)
 		_, err := newDialer(t, Security{Secret: secrets[1]}).Dial(t.Context(), address)
@@ -50,7 +109,7 @@ func (r *recorder) Send(header, body []byte) error {
 func TestAProofHidesTheSecretAndServesOnce(t *testing.T) {
 	const secret = "correct horse"
 	network := NewMemory()
-	defer network.Listen("true", func(_ context.Context, conn Conn) error { return admit(conn, 1, secret) })()
+	defer network.Listen("true", func(_ context.Context, conn Conn) error { return admit(conn, 1, secret, func() {}) })()
 	defer network.Listen("mirror", echo)()
 	dial := func(address string) Conn { return mustDial(t.Context(), t, network.Dialer("a"), address) }
 

@@ -63,8 +63,8 @@ func greet(conn Conn, version int, secret string) error {
 	return expectProof(conn, want)
 }
 
-// admit is the server's side.
-func admit(conn Conn, version int, secret string) error {
+// admit is the server's side. It calls accepted before its last message, after which the caller may send anything.
+func admit(conn Conn, version int, secret string, accepted func()) error {
 	header, theirs, err := conn.Recv()
 	if err != nil {
 		return err
@@ -78,12 +78,17 @@ func admit(conn Conn, version int, secret string) error {
 	if len(theirs) != len(ours) {
 		return errWrongSecret
 	}
-	if err := conn.Send(nil, ours); err != nil || secret == "" {
+	if secret == "" {
+		accepted()
+		return conn.Send(nil, nil)
+	}
+	if err := conn.Send(nil, ours); err != nil {
 		return err
 	}
 	answer := proof(secret, "server", theirs, ours)
 	if err := expectProof(conn, proof(secret, "caller", theirs, ours)); err != nil {
 		return err
 	}
+	accepted()
 	return conn.Send(nil, answer)
 }

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/status"
 
+	"github.com/weirdb/weir/internal/lobby"
 	"github.com/weirdb/weir/internal/protocol"
 )
 
@@ -40,6 +41,7 @@ func ServeFlight(listener net.Listener, security Security, handler Handler) (sto
 	)
 	service := &flightService{secret: security.Secret, handler: handler}
 	flight.RegisterFlightServiceServer(server, service)
+	listener = guestListener{listener, lobby.New()}
 	service.running.Go(func() { _ = server.Serve(listener) }) // it outlasts passing errors, and ends with the listener
 	return func() {
 		server.Stop()
@@ -76,7 +78,7 @@ func (s *flightService) DoExchange(stream flight.FlightService_DoExchangeServer)
 
 func (s *flightService) serve(ctx context.Context, conn Conn) error {
 	deadline := time.AfterFunc(handshakeTimeout, conn.Close)
-	err := admit(conn, protocol.Version, s.secret)
+	err := admit(conn, protocol.Version, s.secret, guestOf(ctx).Admit)
 	deadline.Stop()
 	if err != nil {
 		return status.Error(codes.PermissionDenied, err.Error())

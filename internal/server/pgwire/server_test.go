@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"strings"
 	"testing"
 
@@ -26,6 +27,26 @@ func TestTheTokenIsThePassword(t *testing.T) {
 	c, err := start(t, func(s *setup) { s.Token = "" }).dial("password='' user=bob dbname=sales")
 	must(t, err)
 	c.want("SELECT current_user, current_database(), pg_backend_pid()", fmt.Sprint("bob|sales|", c.PgConn().PID()))
+}
+
+func TestNothingButThePasswordIsTakenFirst(t *testing.T) {
+	n := start(t)
+	startup, err := (&pgproto3.StartupMessage{ProtocolVersion: pgproto3.ProtocolVersion30, Parameters: map[string]string{"user": "ann", "password": token}}).Encode(nil)
+	must(t, err)
+	query, err := (&pgproto3.Query{String: "CREATE TABLE t (n int)"}).Encode(nil)
+	must(t, err)
+	for kind := range 256 {
+		query[0] = byte(kind)
+		answer := pgproto3.NewFrontend(strings.NewReader(n.sendRaw(slices.Concat(startup, query))), nil)
+		var got []string
+		for message, err := answer.Receive(); err == nil; message, err = answer.Receive() {
+			got = append(got, fmt.Sprintf("%T", message))
+		}
+		if !slices.Equal(got, []string{"*pgproto3.AuthenticationCleartextPassword", "*pgproto3.ErrorResponse"}) {
+			t.Errorf("a message of type %q was answered with %v", kind, got)
+		}
+	}
+	n.connect().refuses("TABLE t", sqlerr.UndefinedTable, "does not exist")
 }
 
 func TestStartupParametersAreSettings(t *testing.T) {
@@ -64,7 +85,9 @@ func TestAnotherProtocolIsTurnedAway(t *testing.T) {
 func (n *node) requestCancel(c *client, secret []byte) {
 	data, err := (&pgproto3.CancelRequest{ProcessID: c.PgConn().PID(), SecretKey: secret}).Encode(nil)
 	must(n.t, err)
-	n.sendRaw(data)
+	if answer := n.sendRaw(data); answer != "" {
+		n.t.Errorf("a cancel request was answered with %q", answer)
+	}
 }
 
 func TestACancelRequestStopsTheRestOfABatchAndNothingLater(t *testing.T) {
@@ -89,7 +112,9 @@ func TestACancelRequestNeedsTheSecretAndKeepsTheConnection(t *testing.T) {
 	ended := n.startEndless(c)
 	wrong := append([]byte{}, c.PgConn().SecretKey()...)
 	wrong[0]++
-	n.requestCancel(c, wrong)
+	for _, secret := range [][]byte{wrong, make([]byte, len(wrong)), []byte(token), append(slices.Clone(c.PgConn().SecretKey()), 0), n.connect().PgConn().SecretKey()} {
+		n.requestCancel(c, secret)
+	}
 	n.connect().want("SELECT via FROM system.queries WHERE sql LIKE 'SELECT count%' AND state IN ('queued', 'running')", "postgres")
 	n.requestCancel(c, c.PgConn().SecretKey())
 	_ = wantError(t, <-ended, sqlerr.Canceled, "user request")
