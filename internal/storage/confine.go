@@ -232,6 +232,8 @@ func (c *Confined) remove(path string) error {
 	return root.Remove(folder + "/" + filepath.Base(path))
 }
 
+func (*Confined) sync(f *os.File) error { return f.Sync() }
+
 func (c *Confined) link(f *os.File, path string) error {
 	folder, err := c.openFile(folderOf(path), os.O_RDONLY, 0)
 	if err != nil {

@@ -23,8 +23,8 @@ const (
 //
 // Where the system has unnamed files, a killed process leaves no part of a file behind. Elsewhere
 // it leaves a hidden file beside the target.
-func (Local) Create(ctx context.Context, path string) (Writer, error) {
-	return create(ctx, host{}, path)
+func (l Local) Create(ctx context.Context, path string) (Writer, error) {
+	return create(ctx, host{l.Syncer}, path)
 }
 
 func create(ctx context.Context, names namespace, path string) (Writer, error) {
@@ -142,25 +142,15 @@ func (w *appender) Write(p []byte) (int, error) {
 	return n, failure("write", w.name, err)
 }
 
-func (w *localWriter) Commit() error { return failure("write", w.name, w.commit()) }
-
-func (w *localWriter) commit() error {
-	if err := w.file.Sync(); err != nil {
-		return err
+func (w *localWriter) Commit() error {
+	err := w.names.sync(w.file)
+	if err == nil {
+		err = w.publish()
 	}
-	if err := w.publish(); err != nil {
-		return err
-	}
-	// The new file is whole and visible, so a folder that cannot be synced is no reason to report failure.
-	_ = syncAndClose(w.names.openFile(folderOf(w.target), os.O_RDONLY, 0))
-	return nil
-}
-
-func syncAndClose(f *os.File, err error) error {
 	if err != nil {
-		return err
+		return failure("write", w.name, err)
 	}
-	return errors.Join(f.Sync(), f.Close())
+	return notDurable(w.name, syncFolder(w.names, folderOf(w.target)))
 }
 
 func (w *localWriter) publish() error {

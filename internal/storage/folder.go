@@ -31,8 +31,8 @@ func NotEmpty(folder string) error {
 
 // CreateFolder implements FS. The files are written to a hidden folder beside the target, which a killed
 // process leaves behind. It replaces nothing but a folder, and none that holds the working folder.
-func (Local) CreateFolder(ctx context.Context, path string, replace bool) (Folder, error) {
-	return createFolder(ctx, host{}, path, replace)
+func (l Local) CreateFolder(ctx context.Context, path string, replace bool) (Folder, error) {
+	return createFolder(ctx, host{l.Syncer}, path, replace)
 }
 
 // CheckRelative refuses a path that could leave a Folder, or that names no file in it.
@@ -44,6 +44,7 @@ func CheckRelative(folder, relative string) error {
 }
 
 type localFolder struct {
+	names namespace
 	// name is what the caller asked for. target and draftName are names in parent.
 	name, target, draftName string
 	replace                 bool
@@ -57,7 +58,7 @@ func createFolder(ctx context.Context, names namespace, name string, replace boo
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
 	}
-	f := &localFolder{name: strings.TrimRight(name, "/"), replace: replace}
+	f := &localFolder{names: names, name: strings.TrimRight(name, "/"), replace: replace}
 	if err := f.open(names); err != nil {
 		_ = f.Close()
 		return nil, failure("create", name, err)
@@ -156,10 +157,10 @@ func (f *localFolder) Commit(ctx context.Context) error {
 	if err == nil {
 		err = f.publish()
 	}
-	if err == nil {
-		_ = f.handle.Sync() // as for a file: the folder is whole and visible
+	if err != nil {
+		return failure("write", f.name, err)
 	}
-	return failure("write", f.name, err)
+	return notDurable(f.name, unlessUnsyncable(f.names.sync(f.handle)))
 }
 
 func (f *localFolder) sync() error {
@@ -172,7 +173,11 @@ func (f *localFolder) sync() error {
 		if err != nil {
 			return err
 		}
-		return syncAndClose(f.draft.Open(name))
+		file, err := f.draft.Open(name)
+		if err != nil {
+			return err
+		}
+		return errors.Join(f.names.sync(file), file.Close())
 	})
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io/fs"
 	"iter"
-	"os"
 	"strings"
 	"syscall"
 
@@ -26,7 +25,9 @@ func (Local) List(ctx context.Context, folder string) iter.Seq2[Entry, error] {
 }
 
 // MakeFolder implements FS.
-func (Local) MakeFolder(ctx context.Context, path string) error { return makeFolder(ctx, host{}, path) }
+func (l Local) MakeFolder(ctx context.Context, path string) error {
+	return makeFolder(ctx, host{l.Syncer}, path)
+}
 
 // Remove implements FS. Of a link it removes the link.
 func (Local) Remove(ctx context.Context, path string) error { return remove(ctx, host{}, path) }
@@ -85,6 +86,8 @@ func makeFolder(ctx context.Context, names namespace, path string) error {
 func mkdirAll(names namespace, path string) error {
 	if info, err := names.stat(path + "/"); err == nil && !info.IsDir() {
 		return syscall.ENOTDIR
+	} else if err == nil { // whoever made it may have failed, or died, before the sync
+		return syncFolder(names, folderOf(strings.TrimRight(path, "/")))
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -98,7 +101,7 @@ func mkdirAll(names namespace, path string) error {
 	if err := names.mkdir(path); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return syncAndClose(names.openFile(parent, os.O_RDONLY, 0))
+	return syncFolder(names, parent)
 }
 
 func remove(ctx context.Context, names namespace, path string) error {

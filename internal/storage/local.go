@@ -14,7 +14,13 @@ import (
 )
 
 // Local is the file system of this machine.
-type Local struct{}
+type Local struct {
+	// Syncer, if set, takes the place of fsync.
+	Syncer Syncer
+}
+
+// A Syncer makes an open file's bytes, or an open folder's names, durable.
+type Syncer interface{ Sync(*os.File) error }
 
 var _ FS = Local{}
 

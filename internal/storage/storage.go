@@ -97,6 +97,7 @@ type Reader interface {
 }
 
 // Writer is a file that nobody sees until Commit has made it durable. Close without Commit discards it.
+// If Commit, or a Folder's, fails with sqlerr.OutcomeUnknown, all is in place but may not outlast a power loss.
 type Writer interface {
 	io.Writer
 	Commit() error

@@ -150,7 +150,7 @@ func (s *store) write(ctx context.Context, path string, content []byte) error {
 	if _, err := file.Write(content); err != nil {
 		return err
 	}
-	return file.Commit()
+	return storage.CommitUnreferenced(file)
 }
 
 // remove takes away files that nothing refers to, also after a cancel. What it misses is left to a sweep.

@@ -54,7 +54,7 @@ func (f *file) finish(ctx context.Context, described protocol.WrittenFile) error
 	if err := f.encoder.Finish(ctx); err != nil {
 		return err
 	}
-	if err := f.output.Commit(); err != nil {
+	if err := storage.CommitUnreferenced(f.output); err != nil {
 		return err
 	}
 	described.Path, described.Size, described.Rows, described.Columns = f.path, f.encoder.Size(), f.rows, f.encoder.Stats()
