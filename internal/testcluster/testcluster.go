@@ -4,23 +4,15 @@ package testcluster
 import (
 	"fmt"
 	"slices"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/weirdb/weir/coordinator"
 	"github.com/weirdb/weir/internal/embedded"
 	"github.com/weirdb/weir/internal/protocol"
-	"github.com/weirdb/weir/internal/remote"
 	"github.com/weirdb/weir/internal/transport"
-	"github.com/weirdb/weir/internal/work"
 	"github.com/weirdb/weir/worker"
 )
-
-const homeAddress = "coordinator"
-
-// timing notices a loss sooner than a real node does, yet not so soon that a busy machine causes one.
-var timing = remote.Timing{Heartbeat: 250 * time.Millisecond, CallerPatience: 4 * time.Second, HostPatience: 5 * time.Second}
 
 // Cluster is stopped when its test ends, and fails the test if a node still holds memory then.
 type Cluster struct {
@@ -31,11 +23,9 @@ type Cluster struct {
 
 	t      testing.TB
 	config worker.Config
-
-	mu      sync.Mutex
-	nodes   []*worker.Worker
-	members []protocol.Member
-	changed work.Signal
+	nodes  []*Node
+	// roster keeps a worker whatever happens to it, as gossip does until it notices.
+	roster Roster
 }
 
 // New starts a coordinator and a number of workers, all alike. With none, the coordinator does the work, as when embedded.
@@ -55,17 +45,8 @@ func Mixed(t testing.TB, homeWorks bool, home worker.Config, workers []worker.Co
 
 func start(t testing.TB, warehouse embedded.Warehouse, homeWorks bool, home worker.Config, workers []worker.Config) *Cluster {
 	c := &Cluster{Network: transport.NewMemory(), t: t, config: home}
-	c.Home = c.start(homeAddress)
-	tables := warehouse.Open(c.Home, nil)
-	t.Cleanup(func() {
-		if err := tables.Close(); err != nil {
-			t.Error(err)
-		}
-	})
-	c.Coordinator = coordinator.NewCluster(c.Home, coordinator.Cluster{
-		Self: protocol.Member{ID: homeAddress, RPC: homeAddress}, Works: homeWorks, Members: c, Tables: tables,
-		Network: timing.NewNetwork(c.Network.Dialer(homeAddress)),
-	})
+	first := c.start(HomeAddress)
+	c.Home, c.Coordinator = first.Worker, first.Coordinate(warehouse, &c.roster, homeWorks)
 	for _, c.config = range workers {
 		c.Join(nil)
 	}
@@ -78,46 +59,31 @@ func Address(n int) string { return fmt.Sprintf("worker-%02d", n) }
 // Join adds a worker like the last, to which fault, if set, happens before anyone hears of it.
 func (c *Cluster) Join(fault func(address string)) {
 	address := Address(len(c.nodes))
-	w := c.start(address)
+	n := c.start(address)
 	if fault != nil {
 		fault(address)
 	}
-	pool := w.Pool().Capacity()
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.members = append(c.members, protocol.Member{ID: address, RPC: address, Threads: w.Threads(), PoolBytes: pool, FreeBytes: pool})
-	c.changed.Broadcast()
+	c.roster.Add(n.Member(address))
 }
 
-func (c *Cluster) start(address string) *worker.Worker {
-	config := c.config
-	config.Network = timing.NewNetwork(c.Network.Dialer(address))
-	w, err := worker.New(config)
+func (c *Cluster) start(address string) *Node {
+	n, err := StartNode(c.Network, address, c.config, nil)
 	if err != nil {
 		c.t.Fatal(err)
 	}
-	stop := c.Network.Listen(address, timing.NewHandler(w))
 	c.t.Cleanup(func() {
-		stop()
-		if err := w.Close(); err != nil {
+		if err := n.Stop(); err != nil {
 			c.t.Errorf("%s: %v", address, err)
 		}
 	})
-	c.nodes = append(c.nodes, w)
-	return w
-}
-
-// Workers implements coordinator.Members. A worker stays listed whatever happens to it, as it does until gossip notices.
-func (c *Cluster) Workers() ([]protocol.Member, <-chan struct{}) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return slices.Clone(c.members), c.changed.Wait()
+	c.nodes = append(c.nodes, n)
+	return n
 }
 
 // Total adds up one figure of every node.
 func (c *Cluster) Total(figure func(protocol.Load) int64) (total int64) {
-	for _, w := range c.nodes {
-		total += figure(w.Load())
+	for _, n := range c.nodes {
+		total += figure(n.Load())
 	}
 	return total
 }

@@ -6,13 +6,16 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"time"
 )
 
 // Memory is a network inside one process, with faults on demand. A node is named by its address.
+// A fault is for a node, or for a Link.
 type Memory struct {
 	mu        sync.Mutex
 	listeners map[string]*memoryListener
 	faults    map[string]fault
+	delays    map[string]time.Duration
 	streams   map[*memoryStream]struct{}
 }
 
@@ -34,8 +37,14 @@ var errReset = errors.New("connection reset")
 
 // NewMemory returns a network without nodes.
 func NewMemory() *Memory {
-	return &Memory{listeners: map[string]*memoryListener{}, faults: map[string]fault{}, streams: map[*memoryStream]struct{}{}}
+	return &Memory{
+		listeners: map[string]*memoryListener{}, faults: map[string]fault{}, delays: map[string]time.Duration{},
+		streams: map[*memoryStream]struct{}{},
+	}
 }
+
+// Link names the way between two nodes, in both directions.
+func Link(a, b string) string { return min(a, b) + " <-> " + max(a, b) }
 
 // Listen starts a healthy node at address. stop breaks the streams that it serves, and waits for their handlers.
 func (m *Memory) Listen(address string, handler Handler) (stop func()) {
@@ -71,13 +80,27 @@ func (m *Memory) CutOff(address string) { m.setFault(address, cutOff) }
 // Heal ends a node's fault.
 func (m *Memory) Heal(address string) { m.setFault(address, healthy) }
 
+// Delay sets how long messages and closings take, from now on, to or from a node. Each stream keeps its order.
+// The delays of two nodes and of their link add up, and Heal leaves them.
+func (m *Memory) Delay(address string, delay time.Duration) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.delays[address] = delay
+}
+
+func (m *Memory) delay(a, b string) time.Duration {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.delays[a] + m.delays[b] + m.delays[Link(a, b)]
+}
+
 func (m *Memory) setFault(address string, now fault) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	before := m.faults[address]
 	m.faults[address] = now
 	for s := range m.streams {
-		if s.from == address || s.to == address {
+		if s.from == address || s.to == address || Link(s.from, s.to) == address {
 			s.change(func() {
 				s.silent = m.worstFault(s.from, s.to) != healthy
 				s.broken = s.broken || now == killed || before == cutOff && now != cutOff
@@ -86,7 +109,9 @@ func (m *Memory) setFault(address string, now fault) {
 	}
 }
 
-func (m *Memory) worstFault(a, b string) fault { return max(m.faults[a], m.faults[b]) }
+func (m *Memory) worstFault(a, b string) fault {
+	return max(m.faults[a], m.faults[b], m.faults[Link(a, b)])
+}
 
 // Dialer returns the way out of the node at from, whose faults it shares.
 func (m *Memory) Dialer(from string) Dialer { return memoryDialer{m, from} }

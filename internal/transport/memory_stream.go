@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"time"
 )
 
 // memoryStream is the state that the two ends of an in-memory stream share.
@@ -24,10 +25,19 @@ func (s *memoryStream) change(apply func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	apply()
-	if s.broken || s.caller.ended != nil && !s.silent {
+	if s.broken || s.caller.isKnownToHaveEnded() {
 		s.cancelHandler()
 	}
 	s.changed.Broadcast()
+}
+
+// review acts on what has become due.
+func (s *memoryStream) review() { s.change(func() {}) }
+
+// A delayed is a message that may be received once it is due.
+type delayed struct {
+	message
+	due time.Time
 }
 
 type memoryConn struct {
@@ -35,18 +45,24 @@ type memoryConn struct {
 	peer    *memoryConn
 	unwatch func() bool
 
-	inbox      []message
+	inbox      []delayed
 	inboxBytes int
 	// ended is what the peer is told, once this end has closed.
-	ended error
+	ended  error
+	endDue time.Time
+}
+
+// isKnownToHaveEnded reports whether this end has closed, and the news has reached the other.
+func (c *memoryConn) isKnownToHaveEnded() bool {
+	return c.ended != nil && !c.stream.silent && !time.Now().Before(c.endDue)
 }
 
 func (c *memoryConn) Send(header, body []byte) error {
 	if err := checkSize(header, body); err != nil {
 		return err
 	}
-	m := message{header: slices.Clone(header), body: slices.Clone(body)}
 	s := c.stream
+	m := delayed{message{header: slices.Clone(header), body: slices.Clone(body)}, time.Now().Add(s.network.delay(s.from, s.to))}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for {
@@ -55,7 +71,7 @@ func (c *memoryConn) Send(header, body []byte) error {
 			return errClosed
 		case s.broken:
 			return errReset
-		case c.peer.ended != nil && !s.silent:
+		case c.peer.isKnownToHaveEnded():
 			return io.EOF
 		case c.peer.inboxBytes < streamWindowBytes:
 			c.peer.inbox = append(c.peer.inbox, m)
@@ -78,14 +94,19 @@ func (c *memoryConn) Recv() (header, body []byte, err error) {
 		case s.broken:
 			return nil, nil, errReset
 		case s.silent:
+		case len(c.inbox) > 0 && time.Now().Before(c.inbox[0].due):
+			wake := time.AfterFunc(time.Until(c.inbox[0].due), s.review)
+			s.changed.Wait()
+			wake.Stop()
+			continue
 		case len(c.inbox) > 0:
 			m := c.inbox[0]
-			c.inbox[0] = message{}
+			c.inbox[0] = delayed{}
 			c.inbox = c.inbox[1:]
 			c.inboxBytes -= m.wireBytes()
 			s.changed.Broadcast()
 			return m.header, m.body, nil
-		case c.peer.ended != nil:
+		case c.peer.isKnownToHaveEnded():
 			return nil, nil, c.peer.ended
 		}
 		s.changed.Wait()
@@ -101,9 +122,13 @@ func (c *memoryConn) Close() {
 
 func (c *memoryConn) finish(outcome error) {
 	var over bool
+	delay := c.stream.network.delay(c.stream.from, c.stream.to)
 	c.stream.change(func() {
 		if c.ended == nil {
-			c.ended, c.inbox = outcome, nil
+			if c.ended, c.inbox = outcome, nil; delay > 0 {
+				c.endDue = time.Now().Add(delay)
+				time.AfterFunc(delay, c.stream.review)
+			}
 			over = c.peer.ended != nil
 		}
 		if c != c.stream.caller {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"go.uber.org/goleak"
@@ -213,7 +214,7 @@ func TestMemoryFaults(t *testing.T) {
 		network.Heal(node)
 		return <-received
 	}
-	for _, node := range []string{"a", "b"} {
+	for _, node := range []string{"a", "b", Link("b", "a")} {
 		must(t, silenced(network.Freeze, node))
 		wantError(t, silenced(network.CutOff, node), "reset")
 
@@ -226,4 +227,22 @@ func TestMemoryFaults(t *testing.T) {
 		network.Heal(node)
 		roundTrip(t, mustDial(t.Context(), t, dialer, "b"), []byte("back"), nil)
 	}
+}
+
+func TestMemoryDelaysMessagesAndClosing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		network, hungUp := NewMemory(), make(chan time.Time)
+		defer network.Listen("b", func(ctx context.Context, conn Conn) error {
+			defer func() { hungUp <- time.Now() }()
+			return echo(ctx, conn)
+		})()
+		network.Delay("b", time.Second)
+		network.Delay(Link("a", "b"), 2*time.Second)
+		began, conn := time.Now(), mustDial(t.Context(), t, network.Dialer("a"), "b")
+		roundTrip(t, conn, []byte("slow"), nil)
+		conn.Close()
+		if took := (<-hungUp).Sub(began); took != 9*time.Second {
+			t.Errorf("there, back and the closing took %v", took)
+		}
+	})
 }
