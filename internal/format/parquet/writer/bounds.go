@@ -16,7 +16,9 @@ const maxBoundBytes = 64
 // bounds are the least and greatest of a chunk's values, NaNs apart, in the PLAIN form. They are nil if unknown.
 type bounds struct {
 	least, greatest []byte
-	nans            int
+	// leastCut and greatestCut say that a bound was shortened, and so is not one of the values.
+	leastCut, greatestCut bool
+	nans                  int
 }
 
 func noBounds([][]byte) bounds { return bounds{} }
@@ -54,7 +56,7 @@ func floatBounds[T float32 | float64](values [][]byte) bounds {
 	if high == 0 {
 		high = 0
 	}
-	return bounds{kernel.Bytes([]T{low}), kernel.Bytes([]T{high}), nans}
+	return bounds{least: kernel.Bytes([]T{low}), greatest: kernel.Bytes([]T{high}), nans: nans}
 }
 
 func wideDecimalBounds(values [][]byte, width int) bounds {
@@ -102,13 +104,15 @@ func wholeBounds(values [][]byte) bounds {
 // bytesBounds cuts a long least value, and rounds a long greatest one up.
 func bytesBounds(values [][]byte) bounds {
 	least, greatest := stringRange(values)
-	least = bytes.Clone(least[:min(len(least), maxBoundBytes)])
-	if len(greatest) <= maxBoundBytes {
-		return bounds{least: least, greatest: bytes.Clone(greatest)}
+	b := bounds{least: bytes.Clone(least[:min(len(least), maxBoundBytes)]), leastCut: len(least) > maxBoundBytes}
+	if b.greatestCut = len(greatest) > maxBoundBytes; !b.greatestCut {
+		b.greatest = bytes.Clone(greatest)
+		return b
 	}
 	for end := maxBoundBytes - 1; end >= 0; end-- {
 		if greatest[end] < math.MaxUint8 {
-			return bounds{least: least, greatest: append(greatest[:end:end], greatest[end]+1)}
+			b.greatest = append(greatest[:end:end], greatest[end]+1)
+			return b
 		}
 	}
 	return bounds{}
@@ -117,15 +121,16 @@ func bytesBounds(values [][]byte) bounds {
 // textBounds is bytesBounds for bounds that must be UTF-8.
 func textBounds(values [][]byte) bounds {
 	least, greatest := stringRange(values)
-	least = bytes.Clone(validPrefix(least))
-	prefix := validPrefix(greatest)
-	if len(prefix) == len(greatest) {
-		return bounds{least: least, greatest: bytes.Clone(greatest)}
+	b, prefix := bounds{least: bytes.Clone(validPrefix(least))}, validPrefix(greatest)
+	if b.leastCut, b.greatestCut = len(b.least) < len(least), len(prefix) < len(greatest); !b.greatestCut {
+		b.greatest = bytes.Clone(greatest)
+		return b
 	}
 	for len(prefix) > 0 {
 		last, size := utf8.DecodeLastRune(prefix)
 		if prefix = prefix[:len(prefix)-size]; utf8.ValidRune(last + 1) {
-			return bounds{least: least, greatest: utf8.AppendRune(slices.Clip(prefix), last+1)}
+			b.greatest = utf8.AppendRune(slices.Clip(prefix), last+1)
+			return b
 		}
 	}
 	return bounds{}

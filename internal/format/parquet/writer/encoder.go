@@ -36,7 +36,7 @@ type encoder struct {
 	dictionary dictionary
 	codes      []int32
 	// chunk describes the chunk being written.
-	chunk format.ColumnMetaData
+	chunk chunkMetadata
 }
 
 func (e *encoder) open() error {
@@ -70,8 +70,8 @@ func (e *encoder) releaseLarge() {
 	e.large = nil
 }
 
-func (e *encoder) writeChunk(ctx context.Context, c *column) (format.ColumnMetaData, error) {
-	e.chunk = format.ColumnMetaData{
+func (e *encoder) writeChunk(ctx context.Context, c *column) (chunkMetadata, error) {
+	e.chunk = chunkMetadata{
 		Type: c.element.Type.V, PathInSchema: c.path, Codec: e.codec.id,
 		Encoding: []format.Encoding{format.Plain, format.RLE},
 	}
@@ -98,10 +98,6 @@ func (e *encoder) writeChunk(ctx context.Context, c *column) (format.ColumnMetaD
 	if count > 0 {
 		b = c.bounds(values)
 	}
-	// Bounds may not be NaN, and any others would let a reader that ranks NaN highest skip rows that it wants.
-	if b.nans == 0 {
-		e.chunk.Statistics.MinValue, e.chunk.Statistics.MaxValue = b.least, b.greatest
-	}
 	for rest := c.segments; len(rest) > 0 && err == nil; {
 		n := c.segmentsInPage(rest)
 		if err = context.Cause(ctx); err == nil {
@@ -112,6 +108,7 @@ func (e *encoder) writeChunk(ctx context.Context, c *column) (format.ColumnMetaD
 	if b.nans > 0 && codes != nil {
 		b.nans = c.bounds(gathered).nans // the dictionary has each only once
 	}
+	e.chunk.Statistics.setBounds(e.chunk.Type, b)
 	c.summary.add(c.typ, &e.chunk, b)
 	return e.chunk, err
 }

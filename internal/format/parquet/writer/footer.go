@@ -31,7 +31,7 @@ type footer struct {
 	rows         int64
 }
 
-func (f *footer) add(group *format.RowGroup) error {
+func (f *footer) add(group *rowGroup) error {
 	if f.groups == maxRowGroups || f.size > maxFooterBytes {
 		return sqlerr.New(sqlerr.LimitExceeded, "a Parquet file can have at most %d row groups and a footer of %s", maxRowGroups,
 			bytesize.Format(maxFooterBytes)).WithHint("write several files, or raise ROW_GROUP_SIZE or --memory so that row groups are larger")
@@ -87,7 +87,7 @@ func (f *footer) writeTo(write func([]byte) error, s *schema) error {
 		field(4, thrift.LIST), w.WriteList(thrift.List{Size: int32(f.groups), Type: thrift.STRUCT}))
 	groupsAt := frame.Len()
 	err = errors.Join(err,
-		field(6, thrift.BINARY), w.WriteString("weir"),
+		field(6, thrift.BINARY), w.WriteString(createdBy()),
 		field(7, thrift.LIST), encode(orders),
 		w.WriteField(thrift.Field{Type: thrift.STOP}))
 	if err != nil {

@@ -17,7 +17,7 @@ type summary struct {
 	bounded, unbounded bool
 }
 
-func (s *summary) add(t types.Type, chunk *format.ColumnMetaData, b bounds) {
+func (s *summary) add(t types.Type, chunk *chunkMetadata, b bounds) {
 	nulls := chunk.Statistics.NullCount
 	s.Nulls, s.NaNs, s.Bytes = s.Nulls+nulls, s.NaNs+int64(b.nans), s.Bytes+chunk.TotalCompressedSize
 	if b.least == nil {

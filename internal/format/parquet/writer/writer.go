@@ -218,7 +218,7 @@ func inColumn(err error, name string) error {
 // Flush ends the row group, which makes Size exact but for the footer.
 func (w *Writer) Flush(ctx context.Context) error {
 	gathered := w.gatheredBytes()
-	group := format.RowGroup{NumRows: int64(w.rows), FileOffset: w.encoder.out.offset, Columns: make([]format.ColumnChunk, len(w.schema.leaves))}
+	group := rowGroup{NumRows: int64(w.rows), FileOffset: w.encoder.out.offset, Columns: make([]columnChunk, len(w.schema.leaves))}
 	for i := 0; i < len(group.Columns) && w.rows > 0; i++ {
 		leaf := w.schema.leaves[i]
 		chunk, err := w.encoder.writeChunk(ctx, leaf)
