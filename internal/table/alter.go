@@ -1,6 +1,7 @@
 package table
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -112,12 +113,43 @@ func (c *Change) alter(next *metadata, columns []iceberg.NestedField) error {
 			return errReadOnly(next, fmt.Sprintf("column %q has the type %s", column.Name, column.unreadable))
 		}
 	}
+	altered := iceberg.NewSchemaWithIdentifiers(0, next.schema.IdentifierFieldIDs, columns...)
+	if err := next.extendMapping(altered); err != nil {
+		return err
+	}
 	// Only the last of a change's schemas is kept.
 	next.Schemas = slices.Clip(c.base.Schemas)
-	if err := next.addSchema(iceberg.NewSchemaWithIdentifiers(0, next.schema.IdentifierFieldIDs, columns...)); err != nil {
+	if err := next.addSchema(altered); err != nil {
 		return err
 	}
 	return c.stage(c.state, next)
+}
+
+// extendMapping keeps files without field ids readable under an altered schema: those that are there, by the names
+// that they have been read by, and those that another engine adds later. A name that is taken keeps its meaning.
+func (m *metadata) extendMapping(altered *iceberg.Schema) error {
+	var mapping iceberg.NameMapping
+	switch text := m.Properties[mappingProperty]; {
+	case text != "":
+		_ = json.Unmarshal([]byte(text), &mapping) // it was parsed with the schema
+	case m.Properties[formatProperty] != "":
+		return nil // weir's files have ids
+	default:
+		mapping = slices.Clone(m.schema.NameMapping())
+	}
+	for _, field := range altered.NameMapping() {
+		if slices.ContainsFunc(mapping, func(known iceberg.MappedField) bool { return slices.Contains(known.Names, field.Names[0]) }) {
+			continue
+		}
+		if at := slices.IndexFunc(mapping, func(known iceberg.MappedField) bool { return known.ID() == field.ID() }); at >= 0 {
+			mapping[at].Names = slices.Concat(mapping[at].Names, field.Names)
+		} else {
+			mapping = append(mapping, field)
+		}
+	}
+	encoded, err := json.Marshal(mapping)
+	m.Properties[mappingProperty] = string(encoded)
+	return err
 }
 
 // checkRequired refuses a new NOT NULL column that stored rows lack.

@@ -1,6 +1,7 @@
 package table_test
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -23,13 +24,24 @@ func evolve(t *testing.T, warehouse string, change func(*icetable.Transaction) e
 }
 
 func TestFilesWithoutFieldIDsAreReadByTheNameMapping(t *testing.T) {
+	alterAroundAFileWithoutIDs(t, "w", `[{"field-id":1,"names":["k"]},{"field-id":2,"names":["v","w"]}]`)
+}
+
+func TestFilesWithoutFieldIDsOrAMappingOutlastARename(t *testing.T) {
+	alterAroundAFileWithoutIDs(t, "v", "")
+}
+
+// alterAroundAFileWithoutIDs has the file give another name to the column v, if the mapping has one.
+func alterAroundAFileWithoutIDs(t *testing.T, name, mapping string) {
 	warehouse, plain := t.TempDir(), t.TempDir()+"/plain.parquet"
 	table.CreateWithIceberg(t, warehouse, icecatalog.WithProperties(iceberg.Properties{"write.metadata.compression-codec": "gzip"}))
 	e := start(t, warehouse, "")
-	e.run("COPY (SELECT 'a' AS v, 1::bigint AS k) TO '" + plain + "'")
-	evolve(t, warehouse, func(x *icetable.Transaction) error {
-		return x.SetProperties(iceberg.Properties{"schema.name-mapping.default": `[{"field-id":1,"names":["k"]},{"field-id":2,"names":["v"]}]`})
-	})
+	e.run("COPY (SELECT 'a' AS " + name + ", 1::bigint AS k) TO '" + plain + "'")
+	if mapping != "" {
+		evolve(t, warehouse, func(x *icetable.Transaction) error {
+			return x.SetProperties(iceberg.Properties{"schema.name-mapping.default": mapping})
+		})
+	}
 	spec := *iceberg.UnpartitionedSpec
 	size, err := os.Stat(plain)
 	table.Must(t, err)
@@ -45,6 +57,15 @@ func TestFilesWithoutFieldIDsAreReadByTheNameMapping(t *testing.T) {
 	e.want("SELECT k FROM t WHERE w = 'a' AND v IS NULL", "1")
 	e.run("UPDATE t SET v = w WHERE k = 1")
 	e.want("SELECT * FROM t", "1|a|a", "2|b|c")
+
+	e.run("ALTER TABLE t RENAME k TO id; ALTER TABLE t ADD n int")
+	var names []string
+	for _, field := range table.LoadWithIceberg(t, warehouse, "t").NameMapping() {
+		names = append(names, fmt.Sprint(field.ID(), field.Names))
+	}
+	if got, want := strings.Join(names, ", "), "1 [k id], 2 [v w], 4 [n]"; got != want {
+		t.Errorf("the mapping is %s, want %s", got, want)
+	}
 }
 
 func TestSchemasAndPartitionSpecsThatChangedAreRead(t *testing.T) {

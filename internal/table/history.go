@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/weirdb/weir/internal/catalog"
@@ -19,6 +20,8 @@ const (
 	expiryBatch   = 50
 	// keptMetadataFiles is the length of the metadata log.
 	keptMetadataFiles = 10
+
+	branchType = "branch"
 )
 
 // Snapshots returns a table's snapshots, oldest first.
@@ -80,21 +83,42 @@ func (m *metadata) addSnapshot(s *snapshot) (err error) {
 	m.Snapshots, m.Current, m.LastSequence = append(m.Snapshots, s), new(s.ID), s.Sequence
 	m.SnapshotLog = append(m.SnapshotLog, snapshotLogged{s.ID, s.Millis})
 	main := m.Refs[mainBranch]
-	main.Snapshot, main.Type = s.ID, "branch"
+	main.Snapshot, main.Type = s.ID, branchType
 	m.Refs[mainBranch] = main
 	return nil
 }
 
-// expire takes from a draft all snapshots but the last keep and those that have a name, and returns them.
-func (m *metadata) expire(keep int) (expired []*snapshot) {
-	named := map[int64]bool{m.currentID(): true}
-	for _, r := range m.Refs {
-		named[r.Snapshot] = true
+// retained returns the snapshots that have a name, and the ancestors that a branch or the table's properties ask to keep.
+// Where neither says, a branch keeps only its last.
+func (m *metadata) retained() map[int64]bool {
+	byID, retained := map[int64]*snapshot{}, map[int64]bool{}
+	for _, s := range m.Snapshots {
+		byID[s.ID] = s
 	}
+	refs := map[string]ref{mainBranch: {Snapshot: m.currentID(), Type: branchType}}
+	maps.Copy(refs, m.Refs)
+	tableCount, _ := strconv.Atoi(m.Properties["history.expire.min-snapshots-to-keep"]) // none is 0
+	tableAge, _ := strconv.ParseInt(m.Properties["history.expire.max-snapshot-age-ms"], 10, 64)
+	now := time.Now().UnixMilli()
+	for _, r := range refs {
+		count, age := *cmp.Or(r.MinSnapshots, &tableCount), *cmp.Or(r.MaxSnapshotAge, &tableAge)
+		s := byID[r.Snapshot]
+		for n := 0; s != nil && n < len(byID) && (n == 0 || r.Type == branchType && (n < count || age > 0 && now-s.Millis <= age)); n++ {
+			retained[s.ID] = true
+			s = byID[*cmp.Or(s.Parent, new(int64(noSnapshot)))]
+		}
+	}
+	retained[m.currentID()] = true
+	return retained
+}
+
+// expire takes from a draft all snapshots but the last keep and the retained, and returns them.
+func (m *metadata) expire(keep int) (expired []*snapshot) {
+	stays := m.retained()
 	var kept []*snapshot
 	for i, s := range m.Snapshots {
-		if named[s.ID] || i >= len(m.Snapshots)-keep {
-			kept = append(kept, s)
+		if stays[s.ID] || i >= len(m.Snapshots)-keep {
+			kept, stays[s.ID] = append(kept, s), true
 		} else {
 			expired = append(expired, s)
 		}
@@ -102,7 +126,7 @@ func (m *metadata) expire(keep int) (expired []*snapshot) {
 	m.Snapshots = kept
 	// A log with a gap would give a wrong snapshot for a time in the gap.
 	for i, logged := range slices.Backward(m.SnapshotLog) {
-		if m.snapshot(logged.Snapshot) == nil {
+		if !stays[logged.Snapshot] {
 			m.SnapshotLog = m.SnapshotLog[i+1:]
 			break
 		}

@@ -40,19 +40,22 @@ func lacks(err error) bool {
 }
 
 func (r *restRegistry) names(ctx context.Context) (tables, views []string, err error) {
-	if tables, err = r.list(ctx, tablesPath); err == nil {
-		views, err = r.list(ctx, viewsPath)
+	// A namespace that is absent has no tables, but any other refusal says nothing of them.
+	tables, err = r.list(ctx, tablesPath, func(err error) bool { return statusOf(err) == http.StatusNotFound })
+	if err == nil {
+		views, err = r.list(ctx, viewsPath, lacks)
 	}
 	return tables, views, err
 }
 
-func (r *restRegistry) list(ctx context.Context, collection string) (names []string, err error) {
+// list gives no names if the first page is an error that meansNone.
+func (r *restRegistry) list(ctx context.Context, collection string, meansNone func(error) bool) (names []string, err error) {
 	for query, pages := "", 0; len(names)+pages <= maxNames; pages++ {
 		var page struct {
 			Identifiers []struct{ Name string }
 			Next        string `json:"next-page-token"`
 		}
-		if err := r.call(ctx, http.MethodGet, collection+query, nil, into(&page)); err != nil && (pages > 0 || !lacks(err)) {
+		if err := r.call(ctx, http.MethodGet, collection+query, nil, into(&page)); err != nil && (pages > 0 || !meansNone(err)) {
 			return nil, err
 		}
 		for _, identifier := range page.Identifiers {
@@ -275,7 +278,7 @@ func (r *restRegistry) putView(ctx context.Context, name string, view *viewMetad
 
 func (r *restRegistry) dropView(ctx context.Context, name string) error {
 	err := r.call(ctx, http.MethodDelete, pathOf(viewsPath, name), nil, nil)
-	if statusOf(err) == http.StatusNotFound {
+	if lacks(err) {
 		return errNoView(name)
 	}
 	return err

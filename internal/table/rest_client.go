@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -23,6 +24,8 @@ const (
 	requestTimeout = 30 * time.Second
 	// maxRefusalBytes is how much of an error's body is read.
 	maxRefusalBytes = 16 << 10
+	// statusTokenExpired is the protocol's own.
+	statusTokenExpired = 419
 )
 
 func isREST(catalogURL string) bool {
@@ -36,8 +39,16 @@ type restClient struct {
 	invalid error
 	token   string
 	client  *http.Client
-	// root is the URL that the paths of calls follow, once the server has given its prefix.
-	root atomic.Pointer[string]
+	// served is set once the server has given its configuration.
+	served atomic.Pointer[service]
+}
+
+// service is what a server says of itself.
+type service struct {
+	// root is the URL that the paths of calls follow.
+	root string
+	// noViews is set if it lists its endpoints, and none is for views. What it would answer there is not defined.
+	noViews bool
 }
 
 func newREST(catalogURL string, s *store) *restRegistry {
@@ -75,37 +86,44 @@ func statusOf(err error) int {
 
 // call sends a request for a path below /v1/PREFIX/, and decodes the answer unless that is nil.
 func (r *restClient) call(ctx context.Context, method, path string, request any, answer func([]byte) error) error {
-	root, err := r.configure(ctx)
+	served, err := r.configure(ctx)
 	if err != nil {
 		return err
+	} else if served.noViews && strings.HasPrefix(path, viewsPath) {
+		return refusal{http.StatusNotImplemented, sqlerr.New(sqlerr.IO, "the catalog at %s lists no endpoint for views", r.address.Host)}
 	}
-	return r.send(ctx, method, root+path, request, answer)
+	return r.send(ctx, method, served.root+path, request, answer)
 }
 
 func into(value any) func([]byte) error {
 	return func(document []byte) error { return json.Unmarshal(document, value) }
 }
 
-func (r *restClient) configure(ctx context.Context) (string, error) {
-	if root := r.root.Load(); root != nil {
-		return *root, nil
+func (r *restClient) configure(ctx context.Context) (*service, error) {
+	if served := r.served.Load(); served != nil {
+		return served, nil
 	}
 	if r.invalid != nil {
-		return "", r.invalid
+		return nil, r.invalid
 	}
 	bare := *r.address
 	bare.RawQuery, bare.Fragment = "", ""
 	root := strings.TrimSuffix(strings.TrimRight(bare.String(), "/"), "/v1") + "/v1/"
-	var config struct{ Defaults, Overrides map[string]string }
+	var config struct {
+		Defaults, Overrides map[string]string
+		Endpoints           []string
+	}
 	if err := r.send(ctx, http.MethodGet, strings.TrimSuffix(root+"config?"+r.address.RawQuery, "?"), nil, into(&config)); err != nil {
 		// Its status must not be taken for that of a table.
-		return "", sqlerr.From(err, sqlerr.IO)
+		return nil, sqlerr.From(err, sqlerr.IO)
 	}
 	if prefix := cmp.Or(config.Overrides["prefix"], config.Defaults["prefix"]); prefix != "" {
 		root += strings.Trim(prefix, "/") + "/"
 	}
-	r.root.Store(&root)
-	return root, nil
+	isForViews := func(endpoint string) bool { return strings.Contains(endpoint, "/views") }
+	served := &service{root: root, noViews: len(config.Endpoints) > 0 && !slices.ContainsFunc(config.Endpoints, isForViews)}
+	r.served.Store(served)
+	return served, nil
 }
 
 func (r *restClient) send(ctx context.Context, method, address string, request any, answer func([]byte) error) error {
@@ -160,7 +178,7 @@ func (r *restClient) refusal(response *http.Response) error {
 	_ = json.NewDecoder(io.LimitReader(response.Body, maxRefusalBytes)).Decode(&body) // the status says enough
 	err := sqlerr.New(sqlerr.IO, "the catalog at %s answered %s", r.address.Host, strings.TrimSuffix(response.Status+": "+body.Error.Message, ": "))
 	switch status := response.StatusCode; {
-	case status == http.StatusUnauthorized || status == http.StatusForbidden:
+	case status == http.StatusUnauthorized || status == http.StatusForbidden || status == statusTokenExpired:
 		err.Code = sqlerr.Forbidden
 		return refusal{status, err.WithHint("set %s to a token that it accepts", tokenVariable)}
 	case status >= http.StatusInternalServerError || status == http.StatusRequestTimeout:

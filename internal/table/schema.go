@@ -17,6 +17,9 @@ import (
 // strangeType starts the doc of a field whose type iceberg-go does not know, and is followed by that type.
 const strangeType = "\x00"
 
+// mappingProperty gives the field ids of the columns in files that have none.
+const mappingProperty = "schema.name-mapping.default"
+
 // schema is an Iceberg schema, with what weir makes of each column.
 type schema struct {
 	*iceberg.Schema
@@ -76,7 +79,7 @@ func maskStrangeTypes(encoded json.RawMessage) json.RawMessage {
 
 func (m *metadata) describe(parsed *iceberg.Schema) (*schema, error) {
 	var mapping iceberg.NameMapping
-	if text := m.Properties["schema.name-mapping.default"]; text != "" {
+	if text := m.Properties[mappingProperty]; text != "" {
 		if err := json.Unmarshal([]byte(text), &mapping); err != nil {
 			return nil, sqlerr.New(sqlerr.Corrupt, "table %q: its name mapping: %w", m.name, err)
 		}

@@ -117,11 +117,25 @@ func (c *Change) fold(content iceberg.ManifestContent, d difference) (kept []ice
 				continue
 			}
 		}
-		kept = append(kept, m.listed)
+		kept = append(kept, m.counted())
 	}
 	slices.Reverse(kept)
 	slices.SortFunc(entries, compareFiles)
 	return kept, entries
+}
+
+// counted returns a manifest's entry in the list with the counts that format 1 may leave out. Format 2 needs them,
+// and readers skip a manifest that is not said to have any files.
+func (m manifest) counted() iceberg.ManifestFile {
+	l := m.listed
+	if min(l.AddedDataFiles(), l.ExistingDataFiles(), l.DeletedDataFiles()) >= 0 && min(l.AddedRows(), l.ExistingRows(), l.DeletedRows()) >= 0 {
+		return l
+	}
+	added := slices.DeleteFunc(slices.Clone(m.files), func(f *file) bool { return f.snapshot != l.SnapshotID() })
+	return iceberg.NewManifestFile(2, l.FilePath(), l.Length(), l.PartitionSpecID(), l.SnapshotID()).
+		SequenceNum(l.SequenceNum(), l.MinSequenceNum()).Content(l.ManifestContent()).Partitions(l.Partitions()).
+		AddedFiles(int32(len(added))).ExistingFiles(int32(len(m.files) - len(added))).DeletedFiles(max(l.DeletedDataFiles(), 0)).
+		AddedRows(sumRows(added)).ExistingRows(sumRows(m.files) - sumRows(added)).DeletedRows(max(l.DeletedRows(), 0)).Build()
 }
 
 func (c *Change) writeManifest(ctx context.Context, writes *batch, s *newSnapshot, content iceberg.ManifestContent, entries []*file, removed map[*file]bool) error {

@@ -14,7 +14,7 @@ import (
 // gracePeriod protects what no lock does: all files on an object store, and other engines' files anywhere.
 const gracePeriod = 24 * time.Hour
 
-// Vacuum expires all of a table's snapshots but the current one and those that have a name, and removes the files
+// Vacuum expires all of a table's snapshots but those that it must retain, and removes the files
 // that nobody needs: the table's, and those of tables that were dropped or never committed. With no name it does only the last.
 func (c *Catalog) Vacuum(ctx context.Context, name string) error {
 	for name != "" {

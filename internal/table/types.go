@@ -69,6 +69,9 @@ func (c *column) translate(f iceberg.NestedField, mapping []iceberg.MappedField,
 	} else if mapping == nil {
 		field.Aliases = []string{f.Name}
 	}
+	if f.ID == 0 {
+		c.unwritable = "the field id 0" // which the Parquet writer takes for none
+	}
 	nested, isNested := f.Type.(iceberg.NestedType)
 	switch strange, isStrange := strings.CutPrefix(f.Doc, strangeType); {
 	case isStrange:

@@ -31,6 +31,7 @@ type Server struct {
 	token     string
 	intercept func(r *http.Request, serve func()) int
 	created   bool
+	endpoints []string
 	tables    map[string]loaded[table.Metadata]
 	views     map[string]loaded[view.Metadata]
 }
@@ -47,7 +48,7 @@ func Start(t testing.TB) *Server {
 	mux := http.NewServeMux()
 	for pattern, handle := range map[string]handler{
 		"GET /v1/config": func(*http.Request) (int, any) {
-			return http.StatusOK, map[string]any{"defaults": map[string]string{}, "overrides": map[string]string{"prefix": "main"}}
+			return http.StatusOK, map[string]any{"defaults": map[string]string{}, "overrides": map[string]string{"prefix": "main"}, "endpoints": s.endpoints}
 		},
 		"POST /v1/main/namespaces":               func(*http.Request) (int, any) { s.created = true; return http.StatusOK, struct{}{} },
 		"GET " + namespace + "/tables":           list(s.tables),
@@ -74,6 +75,13 @@ func (s *Server) RequireToken(token string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.token = token
+}
+
+// Advertise has the configuration list these endpoints. The others are served all the same.
+func (s *Server) Advertise(endpoints ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.endpoints = endpoints
 }
 
 // Intercept passes each request to f, which calls serve or does not. A status other than 0 replaces the answer.
