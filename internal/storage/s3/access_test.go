@@ -142,6 +142,20 @@ func TestRenewedKeysAndAnotherRegionAreTakenUp(t *testing.T) {
 	}
 }
 
+func TestRenewedKeysAreTakenUpAfterAHeadThatGivesNoReason(t *testing.T) {
+	r := newRig(t, s3.Config{})
+	r.stored("f", []byte("x"))
+	t.Setenv("AWS_ACCESS_KEY_ID", "renewed")
+	r.Inject(func(request *http.Request) s3test.Fault {
+		if strings.Contains(request.Header.Get("Authorization"), "=renewed/") {
+			return nil
+		}
+		return s3test.Fail(http.StatusBadRequest, "ExpiredToken")
+	})
+	_, err := r.Stat(t.Context(), root+"f")
+	must(t, err)
+}
+
 func TestContainerCredentialsAreFetchedWhereTheirVariableSays(t *testing.T) {
 	var ready atomic.Bool
 	agent := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

@@ -74,11 +74,12 @@ func isPassing(err error, reply minio.ErrorResponse) bool {
 	case "":
 		_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 		return !untrusted && !errors.Is(err, http.ErrSchemeMismatch)
-	case "RequestTimeout", "InternalError", "SlowDown", "BadDigest", "IncompleteBody", "ExpiredToken":
+	case "RequestTimeout", "InternalError", "SlowDown", "BadDigest", "IncompleteBody", "ExpiredToken", "OperationAborted":
 		return true
 	default:
+		// An upload that fails while it is being completed has the status of success, which was sent first.
 		status := reply.StatusCode
-		return status == http.StatusRequestTimeout || status == http.StatusTooManyRequests ||
+		return status == http.StatusOK || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests ||
 			status >= http.StatusInternalServerError && status != http.StatusNotImplemented
 	}
 }

@@ -1,9 +1,11 @@
 package s3
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"iter"
+	"net/http"
 	"strings"
 
 	"github.com/minio/minio-go/v7"
@@ -24,9 +26,23 @@ func describe(at object, info minio.ObjectInfo) protocol.File {
 func (f *FS) head(ctx context.Context, at object) (info minio.ObjectInfo, err error) {
 	err = f.call(ctx, "read", at, func(client *minio.Core) (err error) {
 		info, err = client.StatObject(ctx, at.bucket, at.key, minio.StatObjectOptions{})
+		if minio.ToErrorResponse(err).StatusCode == http.StatusBadRequest {
+			return cmp.Or(askWhy(ctx, client, at), err)
+		}
 		return err
 	})
 	return info, err
+}
+
+// askWhy returns the error of a read. That of a HEAD has no body, and so does not tell an expired token from any other bad request.
+func askWhy(ctx context.Context, client *minio.Core, at object) error {
+	var options minio.GetObjectOptions
+	options.Set("Range", "bytes=0-0")
+	body, _, _, err := client.GetObject(ctx, at.bucket, at.key, options)
+	if err == nil {
+		_ = body.Close() // nothing was wanted of it
+	}
+	return err
 }
 
 func (f *FS) stat(ctx context.Context, at object) (protocol.File, error) {

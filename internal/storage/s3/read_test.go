@@ -164,7 +164,10 @@ func TestAListingGoesOnAfterAFailedPage(t *testing.T) {
 		r.Put(fmt.Sprintf("d/%04d", i), nil)
 	}
 	r.Put("d2", nil)
-	r.Next(s3test.List, nil, s3test.Cut)
+	foreign := func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+		_, _ = fmt.Fprint(w, "<html>Try later</html>")
+	}
+	r.Next(s3test.List, nil, s3test.Cut, s3test.Fail(http.StatusOK, "InternalError"), foreign)
 	listed := 0
 	for entry, err := range r.List(t.Context(), root+"d") {
 		if must(t, err); entry.Path != fmt.Sprintf("%sd/%04d", root, listed) || entry.Modified.IsZero() {
@@ -172,7 +175,7 @@ func TestAListingGoesOnAfterAFailedPage(t *testing.T) {
 		}
 		listed++
 	}
-	if pages := r.Requests()[s3test.List]; listed != count || pages != 4 {
+	if pages := r.Requests()[s3test.List]; listed != count || pages != 6 {
 		t.Errorf("%d objects in %d requests", listed, pages)
 	}
 }

@@ -97,7 +97,9 @@ func (f *FS) client(bucket string) (s *session, client *minio.Core, err error) {
 	if client = s.clients[region]; client != nil {
 		return s, client, nil
 	}
-	options := &minio.Options{Creds: s.credentials, Secure: s.endpoint.Scheme == "https", Transport: s.transport, Region: region, MaxRetries: 1}
+	options := &minio.Options{
+		Creds: s.credentials, Secure: s.endpoint.Scheme == "https", Transport: checkedListings{s.transport}, Region: region, MaxRetries: 1,
+	}
 	if s.endpoint.String() != defaultEndpoint {
 		options.BucketLookup = minio.BucketLookupPath
 	}

@@ -55,6 +55,14 @@ func TestAnUploadOutlivesLostReplies(t *testing.T) {
 	}
 }
 
+func TestAnErrorInsideASuccessfulReplyIsRetried(t *testing.T) {
+	r := newRig(t, s3.Config{})
+	onlySpace := func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { _, _ = w.Write([]byte("  ")) }
+	r.Next(s3test.Complete, s3test.Fail(http.StatusOK, "ServiceUnavailable"), onlySpace, s3test.Fail(http.StatusConflict, "OperationAborted"))
+	must(t, write(t.Context(), r, root+"f", twoParts))
+	r.wantObjects(map[string]string{"f": string(twoParts)})
+}
+
 func TestAFailedOrCanceledUploadIsAborted(t *testing.T) {
 	r := newRig(t, s3.Config{Stall: time.Hour})
 	r.Put("f", []byte("old"))
