@@ -27,7 +27,7 @@ func (l *quietLog) Write(line []byte) (int, error) {
 	if !found {
 		text = tag
 	}
-	if tag == "[ERR]" || tag == "[WARN]" {
+	if strings.HasPrefix(tag, "[ERR") || strings.HasPrefix(tag, "[WARN]") { // some lines have [ERROR], or lack the library's name
 		l.warn("gossip", text)
 	} else {
 		l.Debug("gossip", "detail", text)

@@ -252,3 +252,15 @@ func TestAnAddressTooLongForGossipIsRefused(t *testing.T) {
 		t.Fatalf("got %v", err)
 	}
 }
+
+func TestEachOfMemberlistsSpellingsOfAnErrorIsAWarning(t *testing.T) {
+	for line, warns := range map[string]bool{
+		"[ERR] memberlist: a": true, "[ERROR] memberlist: a": true, "[ERR] Failed to shutdown": true, "[WARN] memberlist: a": true, "[INFO] memberlist: a": false,
+	} {
+		var text bytes.Buffer
+		_, _ = (&quietLog{Logger: slog.New(slog.NewTextHandler(&text, nil)), said: map[string]time.Time{}}).Write([]byte(line))
+		if strings.Contains(text.String(), "level=WARN") != warns {
+			t.Errorf("%q was logged as %q", line, &text)
+		}
+	}
+}

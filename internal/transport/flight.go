@@ -21,6 +21,8 @@ const (
 	socketBufferBytes     = 128 << 10
 	maxWireBytes          = MaxMessageBytes + framingBytes
 	maxMetadataBytes      = 8 << 10
+	// maxErrorBytes keeps a handler's error within the metadata, where a byte may take three. gRPC would drop a longer one whole.
+	maxErrorBytes = maxMetadataBytes / 4
 
 	// MaxStreams bounds the streams that one node serves at once. More are refused.
 	MaxStreams = 4096

@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -193,6 +194,12 @@ func TestStreamsShareAConnectionThatIsDroppedWhenIdle(t *testing.T) {
 	cancel()
 	eventually(t, "the connection is closed", func() bool { return listener.open.Load() == 0 })
 	roundTrip(t, mustDial(t.Context(), t, dialer, listener.Addr().String()), []byte("again"), nil)
+}
+
+func TestAnErrorTooLongForATrailerArrivesCut(t *testing.T) {
+	address := serveLoopback(t, Security{}, func(context.Context, Conn) error { return errors.New("why: " + strings.Repeat("é", maxMetadataBytes)) })
+	_, _, err := mustDial(t.Context(), t, newDialer(t, Security{}), address).Recv()
+	wantError(t, err, "why: éé")
 }
 
 func TestARestartedPeerIsReachedAtTheFirstTry(t *testing.T) {

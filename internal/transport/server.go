@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -84,7 +85,8 @@ func (s *flightService) serve(ctx context.Context, conn Conn) error {
 		return status.Error(codes.PermissionDenied, err.Error())
 	}
 	if err := s.handler(ctx, conn); err != nil {
-		return status.Error(codes.Unknown, err.Error())
+		text := err.Error()
+		return status.Error(codes.Unknown, strings.ToValidUTF8(text[:min(len(text), maxErrorBytes)], ""))
 	}
 	return nil
 }
