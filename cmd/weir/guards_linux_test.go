@@ -50,7 +50,7 @@ func TestEveryPortOfANodeHasItsGuard(t *testing.T) {
 	c.awaitWorkers(w)
 	pg := servingPostgres.FindStringSubmatch(c.log.String())[1]
 	for s, coordinates := range map[*server]bool{c.server: true, w: false} {
-		rpc := regexp.MustCompile(` rpc=(\S+)`).FindStringSubmatch(s.log.String())[1]
+		rpc := regexp.MustCompile(`msg=listening .* rpc=(\S+)`).FindStringSubmatch(s.log.String())[1]
 		guarded := []string{"tcp " + portOf(s.http), "tcp " + portOf(rpc), "tcp " + portOf(s.gossip), "udp " + portOf(s.gossip)}
 		if coordinates {
 			guarded = append(guarded, "tcp "+portOf(pg))
