@@ -48,7 +48,7 @@ func WarmUp() {
 
 // LimitHeap holds the Go runtime to its share of the memory limit, plus what is charged to the pool for it.
 func LimitHeap(limit int64, pool *memory.Pool) {
-	share := max(memory.HeapShare(limit), memory.HeapShare(memory.LimitFor(0)))
+	share := heapShare(max(limit, memory.LimitFor(0)), imageBytes())
 	debug.SetGCPercent(gcPercent)
 	debug.SetMemoryLimit(share)
 	var last int64
@@ -59,6 +59,14 @@ func LimitHeap(limit int64, pool *memory.Pool) {
 			debug.SetMemoryLimit(share + charged)
 		}
 	})
+}
+
+// heapShare returns what the runtime reserve leaves to the Go runtime beside an executable of the given size. One that is
+// larger than planned takes the difference from the heap, but not more than half: the collector would never rest.
+func heapShare(limit, image int64) int64 {
+	const threadStacksAndMalloc = 2 << 20
+	planned, reserve := memory.HeapShare(limit), limit-memory.PoolSize(limit)
+	return max(min(planned, reserve-image-threadStacksAndMalloc), planned/2)
 }
 
 // KeepResponsive gives the Go runtime more processors than there are processing threads. Otherwise, while those are
