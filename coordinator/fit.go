@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/weirdb/weir/internal/protocol"
+	"github.com/weirdb/weir/internal/sqlerr"
 	"github.com/weirdb/weir/internal/stage"
 	"github.com/weirdb/weir/memory"
 )
@@ -20,8 +21,30 @@ type layout struct {
 	narrower int
 }
 
-// layOut places a query on the workers. Those whose pools are too small for it are left out, while others remain.
+// layOut places a query on the workers. If it fits on none, it tries again with scans that take the least memory.
 func (q *query) layOut(ctx context.Context) (layout, error) {
+	l, refusal := q.layOutWhereItFits(ctx)
+	if refusal == nil || sqlerr.From(refusal, sqlerr.Internal).Code != sqlerr.OutOfMemory {
+		return l, refusal
+	}
+	again := false
+	for n := range distinctNodes(q.root) {
+		if scan, ok := n.Op.(*protocol.Scan); ok {
+			changed, err := q.coordinator.formats.Economize(ctx, scan)
+			if err != nil {
+				return l, err
+			}
+			again = again || changed
+		}
+	}
+	if !again {
+		return l, refusal
+	}
+	return q.layOutWhereItFits(ctx)
+}
+
+// layOutWhereItFits leaves out the workers whose pools are too small for the query, while others remain.
+func (q *query) layOutWhereItFits(ctx context.Context) (layout, error) {
 	c := q.coordinator
 	workers, err := c.chooseWorkers(ctx)
 	if err != nil {

@@ -88,6 +88,8 @@ type Scan struct {
 	// DeleteBufferBytes and DeleteSplits are the same for reading the Deletes.
 	DeleteBufferBytes int64
 	DeleteSplits      []Split
+	// Frugal has Parquet files read in the least memory, whatever that costs in time.
+	Frugal bool
 }
 
 // Name implements Op.

@@ -69,7 +69,7 @@ func (s *Scan) Kept() (indexes []int) {
 // InFiles returns the scan as a format sees it: only the columns that lie in files, and the filters that use no others.
 // places has the position in it of each of s's columns, or -1.
 func (s *Scan) InFiles() (inner *Scan, places []int) {
-	inner = &Scan{Source: s.Source, BufferBytes: s.BufferBytes, Splits: s.Splits}
+	inner = &Scan{Source: s.Source, BufferBytes: s.BufferBytes, Splits: s.Splits, Frugal: s.Frugal}
 	for i, column := range s.Columns {
 		if s.Origins != nil && !s.Origins[i].InFile() {
 			places = append(places, -1)
@@ -110,5 +110,6 @@ func (s *Scan) DeleteScan() *Scan {
 		Origins:     []Origin{DeletedPath: origin(deletedPathID, "file_path"), DeletedPosition: origin(deletedPositionID, "pos")},
 		BufferBytes: s.DeleteBufferBytes,
 		Splits:      s.DeleteSplits,
+		Frugal:      s.Frugal,
 	}
 }

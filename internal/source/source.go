@@ -63,6 +63,16 @@ func (f *Formats) Survey(ctx context.Context, scan *protocol.Scan) error {
 	return nil
 }
 
+// Economize makes a surveyed scan frugal, and reports whether it was not yet and can be.
+// What the scan then needs does not depend on the size of any pool.
+func (f *Formats) Economize(ctx context.Context, scan *protocol.Scan) (changed bool, err error) {
+	if scan.Frugal || scan.Format != "parquet" {
+		return false, nil
+	}
+	scan.Frugal = true
+	return true, f.Survey(ctx, scan)
+}
+
 func (f *Formats) survey(ctx context.Context, scan *protocol.Scan) error {
 	scan.Splits, scan.BufferBytes = nil, 0
 	kept := scan.Kept()

@@ -122,7 +122,7 @@ func (c *cursor) nextPage() error {
 		}
 		if h.isData() && h.values > 0 {
 			c.header, c.row, c.pageStart, c.pageEnd, c.opened = h, c.pageEnd, c.pageEnd, c.pageEnd+int64(h.values), false
-			if c.batchLimit = int64(c.capacity()); c.column.streams(&h, c.chunk.codec) {
+			if c.batchLimit = int64(c.capacity()); c.streamsPage() {
 				c.batchLimit = min(c.batchLimit, 1+int64(h.values)*frame.MaxBytes/int64(h.uncompressed))
 			}
 			if c.pageEnd > c.entries {
@@ -131,6 +131,11 @@ func (c *cursor) nextPage() error {
 			return nil
 		}
 	}
+}
+
+// streamsPage reports whether the current page is decoded through a window.
+func (c *cursor) streamsPage() bool {
+	return c.column.streams(&c.header, c.chunk.codec, c.reader.layout.heldBytes)
 }
 
 // isAtEnd reports whether the current page is the last. A leap loses count of a repeated column's entries.

@@ -249,7 +249,11 @@ func randomRows(random *rand.Rand, n int) []int32 {
 // all results with want only afterwards. It also holds the values to their row group's bounds.
 func checkLazily(t tester, footers *Footers, want map[string][]types.Value, seed uint64) reading {
 	t.Helper()
-	var r reading
+	return new(reading).checkLazily(t, footers, want, seed)
+}
+
+func (r *reading) checkLazily(t tester, footers *Footers, want map[string][]types.Value, seed uint64) reading {
+	t.Helper()
 	random, rows, spare := rand.New(rand.NewPCG(seed, 0)), 0, map[[2]int]*frame.Vector{}
 	must(t, r.run(footers, func(f *frame.Frame, bounds []protocol.Bounds, start int) error {
 		var checks []func()
@@ -280,7 +284,7 @@ func checkLazily(t tester, footers *Footers, want map[string][]types.Value, seed
 			t.Fatalf("column %s has %d rows, want %d", c.Name, rows, len(want[c.Name]))
 		}
 	}
-	return r
+	return *r
 }
 
 func checkRows(t tester, name string, v *frame.Vector, picked []int32, want []types.Value, b protocol.Bounds) {

@@ -54,6 +54,8 @@ type layout struct {
 	decoders [codecCount]int64
 	// streams is the Go heap for pages that are streamed.
 	streams int64
+	// heldBytes is the size above which a page is streamed, if it can be.
+	heldBytes int
 }
 
 // whole returns the arena in which every column keeps its current page.
@@ -68,6 +70,9 @@ func (l *layout) byExcerpts() int64 {
 	return l.whole()
 }
 
+// least returns the least memory in which the row group can be read.
+func (l *layout) least() int64 { return l.byExcerpts() + l.streams }
+
 // Survey fills in the scan's Splits and its BufferBytes: what one thread needs for compressed input, pages,
 // dictionaries and decoders, in its most demanding row group. That depends on the size of pages, not of row groups.
 func (p parquetFormat) Survey(ctx context.Context, scan *protocol.Scan, files []int) error {
@@ -77,7 +82,10 @@ func (p parquetFormat) Survey(ctx context.Context, scan *protocol.Scan, files []
 		arena, streams int64
 		decoders       [codecCount]int64
 	)
-	headers := newHeaderReader()
+	headers, ample := newHeaderReader(), p.footers.pool.Capacity()/poolShare
+	if scan.Frugal {
+		ample = 0
+	}
 	kept := make([]protocol.File, len(files))
 	for i, index := range files {
 		kept[i] = scan.Files[index]
@@ -89,8 +97,8 @@ func (p parquetFormat) Survey(ctx context.Context, scan *protocol.Scan, files []
 		}
 		for group := 0; group < len(f.rows) && err == nil; group++ {
 			scan.Splits = append(scan.Splits, protocol.Split{File: int32(files[i]), Group: int32(group), Cost: f.cost(group)})
-			err = l.plan(ctx, f, group, headers)
-			arena = max(arena, min(l.whole(), max(l.byExcerpts(), p.footers.pool.Capacity()/poolShare)))
+			err = l.plan(ctx, f, group, headers, scan.Frugal)
+			arena = max(arena, min(l.whole(), max(l.byExcerpts(), ample)))
 			streams = max(streams, l.streams)
 			for i, bytes := range l.decoders {
 				decoders[i] = max(decoders[i], bytes)
@@ -124,9 +132,23 @@ func sum(sizes []int64) (total int64) {
 	return total
 }
 
-// plan sets l to the layout of a row group.
-func (l *layout) plan(ctx context.Context, f *File, group int, headers *thrift) error {
-	*l = layout{columns: l.columns[:0]}
+// plan sets l to the layout of a row group. A frugal one streams smaller pages too, unless that takes more memory:
+// each stream has a window to itself, whereas columns that hold their pages can take turns.
+func (l *layout) plan(ctx context.Context, f *File, group int, headers *thrift, frugal bool) error {
+	if err := l.measure(ctx, f, group, headers, streamedBytes); err != nil || !frugal || l.largest <= frugalStreamedBytes {
+		return err
+	}
+	var streaming layout
+	err := streaming.measure(ctx, f, group, headers, frugalStreamedBytes)
+	if err == nil && streaming.least() < l.least() {
+		*l = streaming
+	}
+	return err
+}
+
+// measure sets l to the layout of a row group whose pages are streamed above heldBytes.
+func (l *layout) measure(ctx context.Context, f *File, group int, headers *thrift, heldBytes int) error {
+	*l = layout{columns: l.columns[:0], heldBytes: heldBytes}
 	for i := range f.leaves {
 		c := &f.leaves[i]
 		if c.isAbsent() {
@@ -135,9 +157,9 @@ func (l *layout) plan(ctx context.Context, f *File, group int, headers *thrift) 
 		}
 		k := f.chunk(group, c.leaf)
 		s := c.guessSizes(k)
-		if s.pages > max(guessedBytes/int64(len(f.leaves)), minGuessedBytes) {
+		if s.pages > min(max(guessedBytes/int64(len(f.leaves)), minGuessedBytes), int64(heldBytes)) {
 			var err error
-			if s, err = f.measureSizes(ctx, c, k, headers); err != nil {
+			if s, err = f.measureSizes(ctx, c, k, headers, heldBytes); err != nil {
 				return f.blame(c.name, err)
 			}
 		}

@@ -46,7 +46,7 @@ func (c *cursor) hasCodes() bool {
 // openPage reads the current page and sets the decoders to its first row.
 func (c *cursor) openPage() (err error) {
 	var page []byte
-	if c.column.streams(&c.header, c.chunk.codec) {
+	if c.streamsPage() {
 		err = c.openStream()
 	} else if page, err = c.reader.readPage(&c.header, c.chunk.codec, c.column.stride > 0 && c.header.encoding == encPlain, &c.page); err == nil {
 		err = c.openDecoders(page)

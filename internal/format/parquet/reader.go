@@ -101,7 +101,7 @@ func (r *Reader) Start(ctx context.Context, split protocol.Split, wanted func(fo
 	for _, a := range r.assemblies {
 		a.begin(&f.parts[a.position])
 	}
-	if err := r.layout.plan(ctx, f, group, r.headers); err != nil {
+	if err := r.layout.plan(ctx, f, group, r.headers, r.scan.Frugal); err != nil {
 		return err
 	}
 	return format.Within(f.entry.key.Path, r.carve())

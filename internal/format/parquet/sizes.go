@@ -34,7 +34,7 @@ func (c *column) leastBytes() int {
 
 // measureSizes reads page headers. In a remote file each costs a request, so the first few stand for
 // the others, and the buffers borrow if one of those is larger.
-func (f *File) measureSizes(ctx context.Context, c *column, k *chunk, headers *thrift) (s sizes, _ error) {
+func (f *File) measureSizes(ctx context.Context, c *column, k *chunk, headers *thrift, heldBytes int) (s sizes, _ error) {
 	const sampledPages, usualPage = 3, 5 << 18
 	var dictionary, data int64
 	walk, isRemote := f.pages(k, headers), storage.IsURL(f.entry.key.Path)
@@ -49,7 +49,7 @@ func (f *File) measureSizes(ctx context.Context, c *column, k *chunk, headers *t
 			return s, err
 		}
 		size, compressed := int64(h.uncompressed), int64(h.compressed)
-		if c.streams(&h, k.codec) {
+		if c.streams(&h, k.codec, heldBytes) {
 			s.streamed, size, compressed = true, streamHeadBytes, 0
 		}
 		s.compressed, s.uncompressed = max(s.compressed, compressed), max(s.uncompressed, size)

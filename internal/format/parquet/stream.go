@@ -17,7 +17,9 @@ import (
 
 const (
 	// streamedBytes is the size above which a page is decoded through a window, if its encoding and codec allow.
-	streamedBytes = 24 << 20
+	// A frugal scan may go down to frugalStreamedBytes, which is a little more than the window and its decoder take.
+	streamedBytes       = 24 << 20
+	frugalStreamedBytes = 4 << 20
 	// A streamed page's levels and lengths usually fit in its head. Its values pass through the window.
 	streamHeadBytes   = 512 << 10
 	streamWindowBytes = 2 * frame.MaxBytes
@@ -26,9 +28,9 @@ const (
 	zstdStreamWindow = 4 << 20
 )
 
-// streams reports whether a page of the column is too large to be held, and can be read in order without.
-func (c *column) streams(h *header, how codec) bool {
-	return h.uncompressed > streamedBytes && h.isData() && c.physical != physBoolean &&
+// streams reports whether a page of the column has more than heldBytes, and can be read in order without being held.
+func (c *column) streams(h *header, how codec, heldBytes int) bool {
+	return h.uncompressed > heldBytes && h.isData() && c.physical != physBoolean &&
 		(h.encoding == encPlain || h.encoding == encDeltaLength) && (h.kind == dataPageV2 || !c.optional() || h.levelEncoding == encRLE) &&
 		(h.kind == dataPageV2 || c.repeats == 0 || h.repetitionEncoding == encRLE) &&
 		(how == uncompressed || how == codecSnappy || how == codecGzip || how == codecZstd)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -59,6 +60,26 @@ func TestHugePagesAreStreamed(t *testing.T) {
 		footers, _ := footersOver(newPool(t, 128<<20), data)
 		if r := checkLazily(t, footers, want, uint64(i)); r.scan.BufferBytes > 13<<20 || !c.isHeld && r.peak > streamedBytes {
 			t.Errorf("%s: BufferBytes is %d, and %d were taken", c.codec, r.scan.BufferBytes, r.peak)
+		}
+	}
+}
+
+func TestAFrugalScanStreamsSmallerPagesWhereThatSavesMemory(t *testing.T) {
+	const pageBytes = 6 << 20
+	column := randomArray(rand.New(rand.NewPCG(4, 4)), bigint, shape{pageBytes / 8, 1 << 30, 50, 0})
+	for _, c := range []struct {
+		columns   int
+		mostBytes int64
+	}{
+		{1, 4 << 20},
+		{3, pageBytes + 1<<20}, // three windows take more than turns with one page
+	} {
+		data, want := fileWith(t, slices.Repeat([]arrow.Array{column}, c.columns), arrowparquet.WithDictionaryDefault(false), arrowparquet.WithDataPageSize(1<<30))
+		footers, _ := footersOver(newPool(t, 1<<30), data)
+		r := reading{scan: protocol.Scan{Frugal: true}}
+		r.checkLazily(t, footers, want, 1)
+		if r.scan.BufferBytes > c.mostBytes || r.peak > r.scan.BufferBytes {
+			t.Errorf("%d columns: BufferBytes is %d, and %d were taken", c.columns, r.scan.BufferBytes, r.peak)
 		}
 	}
 }
