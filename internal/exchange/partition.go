@@ -9,10 +9,10 @@ import (
 	"github.com/weirdb/weir/memory"
 )
 
-// An entry is a block in memory or, if block is nil, at offset in the store's file.
+// An entry is a block in memory or, if block is nil, at place in the store's file.
 type entry struct {
 	block      row.Block
-	offset     int64
+	place      spill.Place
 	size, rows uint32
 }
 
@@ -73,11 +73,11 @@ func (p *partition) shift() {
 	p.entries, p.onDisk = p.entries[1:], max(0, p.onDisk-1)
 	p.count(e, -1)
 	if e.block == nil {
-		if e.offset != p.readEnd {
+		if e.place.Offset != p.readEnd {
 			p.discardRead()
-			p.readStart = e.offset
+			p.readStart = e.place.Offset
 		}
-		p.readEnd = e.offset + spill.Footprint(int(e.size))
+		p.readEnd = e.place.Offset + spill.Footprint(int(e.size))
 	}
 	if len(p.entries) == 0 || p.readEnd-p.readStart >= spillStep {
 		p.discardRead()
@@ -97,13 +97,13 @@ func (p *partition) spill() bool {
 		if e.block == nil {
 			continue
 		}
-		offset, err := p.store.write(e.block)
+		place, err := p.store.write(e.block)
 		if err != nil {
 			break
 		}
 		p.store.memory.Free(e.block)
 		p.resident.Add(-e.bytes())
-		e.block, e.offset = nil, offset
+		e.block, e.place = nil, place
 		written += e.bytes()
 	}
 	return written > 0

@@ -26,7 +26,7 @@ func (s *Store) PopInto(part int, buffer []byte) (row.Block, error) {
 	if first.block != nil {
 		copy(block, first.block)
 		s.memory.Free(first.block)
-	} else if err := s.file.Read(block, first.offset); err != nil {
+	} else if err := s.file.Read(block, first.place); err != nil {
 		return nil, err
 	}
 	p.shift()

@@ -69,7 +69,7 @@ func (p *partition) load(index int, owner *memory.Reservation) (row.Block, error
 	block := row.Block(page[:size])
 	if e := p.entries[index]; e.block != nil {
 		copy(block, e.block)
-	} else if err := p.store.file.Read(block, e.offset); err != nil {
+	} else if err := p.store.file.Read(block, e.place); err != nil {
 		owner.Free(page)
 		return nil, err
 	}

@@ -17,7 +17,7 @@ const (
 	// spillStep is the most that one request to spill writes, so that no caller is held up for long.
 	spillStep = 8 << 20
 	// The list of a store's blocks stays on the Go heap. It is charged to the pool in steps.
-	indexBytesPerBlock = 96
+	indexBytesPerBlock = 112
 	indexStep          = 2048
 )
 
@@ -152,7 +152,7 @@ func (s *Store) add(part int, block row.Block, owner *memory.Reservation, mayBor
 	if err == nil && mayBorrow && owner.Give(block, s.memory) == nil {
 		e.block = block
 	} else if err == nil {
-		e.offset, err = s.write(block)
+		e.place, err = s.write(block)
 	}
 	if e.block == nil {
 		owner.Free(block)
@@ -241,13 +241,13 @@ func (s *Store) Close() {
 	s.file.Close()
 }
 
-func (s *Store) write(block row.Block) (offset int64, err error) {
+func (s *Store) write(block row.Block) (place spill.Place, err error) {
 	if s.account.OnSpill != nil {
 		s.firstWrite.Do(s.account.OnSpill)
 	}
-	offset, err = s.file.Append(block)
+	place, err = s.file.Append(block)
 	if err == nil && s.account.Spilled != nil {
 		s.account.Spilled.Add(int64(len(block)))
 	}
-	return offset, err
+	return place, err
 }

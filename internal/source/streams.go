@@ -17,8 +17,7 @@ import (
 const Stdin = "/dev/stdin"
 
 const (
-	// spoolChunk is a whole number of spill blocks, so that chunks lie end to end.
-	spoolChunk = 128 << 10
+	spoolChunk = 32 * spill.SectorBytes
 	// spooledVersion is the Version of a stream's copy, which never changes.
 	spooledVersion = "spooled"
 )
@@ -38,7 +37,7 @@ type streams struct {
 }
 
 type spooled struct {
-	file *spill.File
+	file *spill.Run
 	size int64
 	// err is why the copy is incomplete. It stays, since what was read of the stream is gone.
 	err error
@@ -88,7 +87,7 @@ func (s *streams) copyOf(ctx context.Context, name string) (*spooled, error) {
 		return nil, err
 	}
 	defer func() { _ = stream.Close() }() // nothing was written
-	copied := &spooled{file: s.disk.NewFile()}
+	copied := &spooled{file: s.disk.NewRun()}
 	if err := copied.fill(stream); err != nil {
 		copied.file.Close()
 		placed := *sqlerr.From(err, sqlerr.IO)
@@ -106,10 +105,8 @@ func (c *spooled) fill(stream io.Reader) error {
 		if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
 			return err
 		}
-		if n > 0 {
-			if _, err := c.file.Append(chunk[:n]); err != nil {
-				return err
-			}
+		if err := c.file.Write(chunk[:n]); err != nil {
+			return err
 		}
 		if c.size += int64(n); n < len(chunk) {
 			return nil

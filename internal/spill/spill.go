@@ -1,10 +1,13 @@
 // Package spill holds temporary files and their quota. The files have no name, so nothing is left
-// of them however the process ends. Everything here is safe for concurrent use.
+// of them however the process ends. All that is read back is checked against a checksum, since it holds offsets
+// that are followed on trust. Everything here is safe for concurrent use.
 package spill
 
 import (
 	"sync"
 	"sync/atomic"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/weirdb/weir/internal/bytesize"
 	"github.com/weirdb/weir/internal/sqlerr"
@@ -59,7 +62,7 @@ func (d *Dir) Used() int64 { return d.used.Load() }
 // Written returns the bytes ever written.
 func (d *Dir) Written() int64 { return d.written.Load() }
 
-// File is an append-only spill file.
+// File is an append-only spill file of records, each of which is read back whole.
 type File struct {
 	dir *Dir
 
@@ -74,53 +77,70 @@ func (d *Dir) NewFile() *File { return &File{dir: d} }
 // Footprint returns the distance from the offset of n appended bytes to the next offset.
 func Footprint(n int) int64 { return int64(n+alignment-1) / alignment * alignment }
 
-// Append writes data and returns where.
-func (f *File) Append(data []byte) (offset int64, err error) {
-	return f.put(data, Footprint(len(data)))
+// A Place is where a record lies in its file, and the checksum by which it is known there.
+type Place struct {
+	Offset int64
+	sum    uint64
 }
 
-// Write appends data without padding, to a file that is one run of bytes. It is not for use beside Append.
-func (f *File) Write(data []byte) error {
-	_, err := f.put(data, int64(len(data)))
+// Append writes a record and returns where.
+func (f *File) Append(record []byte) (Place, error) {
+	offset, err := f.extend(Footprint(len(record)))
+	if err != nil {
+		return Place{}, err
+	}
+	if err := f.writeAt(record, offset); err != nil {
+		f.Discard(offset, Footprint(len(record)))
+		return Place{}, err
+	}
+	return Place{Offset: offset, sum: xxh3.Hash(record)}, nil
+}
+
+// Read fills record, which has the length that was appended.
+func (f *File) Read(record []byte, place Place) error {
+	err := f.readAt(record, place.Offset)
+	if err == nil && xxh3.Hash(record) != place.sum {
+		return f.damaged()
+	}
 	return err
 }
 
-func (f *File) put(data []byte, footprint int64) (offset int64, err error) {
-	temp, offset, err := f.extend(footprint)
-	if err != nil {
-		return 0, err
-	}
-	if _, err := temp.WriteAt(data, offset); err != nil {
-		f.Discard(offset, footprint)
-		return 0, sqlerr.From(err, sqlerr.IO)
-	}
-	for d := f.dir; d != nil; d = d.parent {
-		d.written.Add(int64(len(data)))
-	}
-	return offset, nil
+func (f *File) damaged() error {
+	return sqlerr.New(sqlerr.Corrupt, "a spill file in %s does not hold what was written to it", f.dir.path).
+		WithHint("check that disk, or choose another with --spill-dir")
 }
 
-func (f *File) extend(size int64) (temp storage.TempFile, offset int64, err error) {
+func (f *File) extend(size int64) (offset int64, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	d := f.dir
 	if f.temp == nil {
-		if temp, err = d.fs.Temp(d.path); err != nil {
-			return nil, 0, err
+		temp, err := d.fs.Temp(d.path)
+		if err != nil {
+			return 0, err
 		}
 		f.temp = temp
 	}
 	if err := d.charge(size); err != nil {
-		return nil, 0, err
+		return 0, err
 	}
 	offset = f.end
 	f.end += size
 	f.held += size
-	return f.temp, offset, nil
+	return offset, nil
 }
 
-// Read fills data from an offset that Append returned.
-func (f *File) Read(data []byte, offset int64) error {
+func (f *File) writeAt(data []byte, offset int64) error {
+	if _, err := f.opened().WriteAt(data, offset); err != nil {
+		return sqlerr.From(err, sqlerr.IO)
+	}
+	for d := f.dir; d != nil; d = d.parent {
+		d.written.Add(int64(len(data)))
+	}
+	return nil
+}
+
+func (f *File) readAt(data []byte, offset int64) error {
 	if _, err := f.opened().ReadAt(data, offset); err != nil {
 		return sqlerr.New(sqlerr.IO, "cannot read back a spill file in %s: %w", f.dir.path, err)
 	}

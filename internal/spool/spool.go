@@ -13,11 +13,11 @@ import (
 )
 
 const (
-	// BufferBytes is what a stream holds in memory until it is sealed. It is a whole footprint,
+	// BufferBytes is what a stream holds in memory until it is sealed. It is whole sectors,
 	// so that one write to a file follows another without a gap.
-	BufferBytes = 16 << 10
+	BufferBytes = 4 * spill.SectorBytes
 	// sharedBytes is how much of a stream goes to shared files.
-	sharedBytes = 4 << 20
+	sharedBytes = 256 * BufferBytes
 	// segmentBytes is how much a shared file takes. Where holes cannot be punched, disk comes back only by the file.
 	segmentBytes = 64 << 20
 	extentBytes  = 24
@@ -33,7 +33,7 @@ type Spool struct {
 
 // A segment is a file that lasts as long as its users. The spool's lock guards the counts.
 type segment struct {
-	file         *spill.File
+	file         *spill.Run
 	users, bytes int64
 }
 
@@ -50,7 +50,7 @@ func (s *Spool) use(file **segment, n int, limit int64) *segment {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if *file == nil || (*file).users == 0 || (*file).bytes >= limit {
-		*file = &segment{file: s.dir.NewFile()}
+		*file = &segment{file: s.dir.NewRun()}
 	}
 	(*file).users++
 	(*file).bytes += spill.Footprint(n)
@@ -169,7 +169,7 @@ func (s *Stream) WriteTo(w io.Writer) (int64, error) {
 // Close gives the disk back and leaves the stream empty, to be written anew. No read may be under way.
 func (s *Stream) Close() {
 	for _, e := range s.extents {
-		e.segment.file.Discard(e.offset, spill.Footprint(int(e.length)))
+		e.segment.file.Discard(e.offset, e.length)
 		s.spool.leave(e.segment)
 	}
 	*s = Stream{spool: s.spool}

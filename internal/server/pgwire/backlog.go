@@ -34,7 +34,7 @@ type backlog struct {
 	changed       work.Signal
 	held          []byte
 	taken         int
-	file          *spill.File
+	file          *spill.Run
 	written, read int64
 	// end is io.EOF or the writer's failure, once there will be no more.
 	end error
@@ -85,7 +85,7 @@ func (b *backlog) put(data []byte, toDisk bool) (wait <-chan struct{}, err error
 		return b.changed.Wait(), nil
 	default:
 		if b.file == nil {
-			b.file, b.written, b.read = b.disk.NewFile(), 0, 0
+			b.file, b.written, b.read = b.disk.NewRun(), 0, 0
 		}
 		if err = b.file.Write(data); err == nil {
 			b.written += int64(len(data))

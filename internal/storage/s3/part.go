@@ -18,10 +18,10 @@ type part struct {
 
 	// mu is needed because the HTTP transport may still read a body after its request has failed.
 	mu   sync.Mutex
-	file *spill.File
+	file *spill.Run
 }
 
-func newPart(dir *spill.Dir) *part { return &part{file: dir.NewFile(), digest: md5.New()} }
+func newPart(dir *spill.Dir) *part { return &part{file: dir.NewRun(), digest: md5.New()} }
 
 func (p *part) write(data []byte) error {
 	p.size += int64(len(data))

@@ -19,7 +19,7 @@ const (
 	// One thread's tapes borrow at most this part of the pool: more if they are read in no order, which is slow from disk.
 	poolShare, scatteredShare = 6, 2
 	// The lists of pages stay on the Go heap, and are charged to the pool in steps.
-	listBytesPerPage, listStep = 64, 512
+	listBytesPerPage, listStep = 80, 512
 )
 
 // A fault is the failure of a tape. It travels as a panic, so that reading a value costs no error check.
@@ -44,8 +44,8 @@ func must(err error) {
 
 // A page is in memory if it has data, and has a copy on disk if it is saved. With neither it is all zeros.
 type page struct {
-	data   []byte
-	offset int64
+	data  []byte
+	place spill.Place
 	// slot is the page's place among the resident ones.
 	slot         int
 	saved, dirty bool
@@ -89,7 +89,7 @@ func (p *pager) newPage() *page {
 func (p *pager) load(pg *page) {
 	data := p.take()
 	if pg.saved {
-		must(p.file.Read(data, pg.offset))
+		must(p.file.Read(data, pg.place))
 	} else {
 		clear(data)
 	}
@@ -119,10 +119,10 @@ func (p *pager) evict() []byte {
 		}
 		if pg.dirty {
 			p.unsave(pg)
-			offset, err := p.file.Append(pg.data)
+			place, err := p.file.Append(pg.data)
 			must(err)
 			p.spilled.Add(memory.PageSize)
-			pg.offset, pg.saved, pg.dirty = offset, true, false
+			pg.place, pg.saved, pg.dirty = place, true, false
 		}
 		return p.unload(pg)
 	}
@@ -138,7 +138,7 @@ func (p *pager) unload(pg *page) (data []byte) {
 
 func (p *pager) unsave(pg *page) {
 	if pg.saved {
-		p.file.Discard(pg.offset, memory.PageSize)
+		p.file.Discard(pg.place.Offset, memory.PageSize)
 		pg.saved = false
 	}
 }
