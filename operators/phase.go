@@ -63,16 +63,25 @@ type Need struct {
 // It builds the order on a tally, which allocates nothing and reads no data.
 func (q *Query) Need(ctx context.Context, order *protocol.Order, threads int, target int64) (Need, error) {
 	for {
-		scratch := NewQuery(q.resources, q.attempt, q.slot)
-		p := &Phase{query: scratch, order: order, grant: memory.Tally(), need: Need{Threads: threads, bundleSizes: map[int]int64{}}, measuring: true}
-		err := cmp.Or(p.build(ctx), context.Cause(ctx))
-		p.Discard()
-		scratch.Close()
-		if p.need.Need = p.grant.Tallied(); err != nil || p.need.Total() <= target || threads == 1 {
-			return p.need, err
+		need, err := q.measure(ctx, order, threads)
+		if err != nil || need.Total() <= target || threads == 1 {
+			return need, err
 		}
-		threads = max(1, min(threads-1, int(int64(threads)*target/p.need.Total())))
+		threads = max(1, min(threads-1, int(int64(threads)*target/need.Total())))
 	}
+}
+
+// measure leaves nothing behind, even if an operator panics at a malformed order.
+func (q *Query) measure(ctx context.Context, order *protocol.Order, threads int) (need Need, err error) {
+	scratch := NewQuery(q.resources, q.attempt, q.slot)
+	defer scratch.Close()
+	p := &Phase{query: scratch, order: order, grant: memory.Tally(), need: Need{Threads: threads, bundleSizes: map[int]int64{}}, measuring: true}
+	defer func() {
+		p.Discard()
+		need = p.need
+		need.Need = p.grant.Tallied()
+	}()
+	return need, cmp.Or(p.build(ctx), context.Cause(ctx))
 }
 
 // Build builds an order from the grant of its Need. The caller closes the grant after the phase.

@@ -170,7 +170,7 @@ func (p *Phase) fetch(ctx context.Context, read protocol.Read, into *stored, buf
 		if pull.Slot = producers[(q.slot+i)%len(producers)]; pull.Slot == q.slot {
 			summary, err = q.giveStored(ctx, pull, buffer, take)
 		} else {
-			summary, err = p.pull(ctx, pull, buffer, take)
+			summary, err = p.pull(ctx, pull, into.Layout, buffer, take)
 		}
 		if err != nil {
 			return err

@@ -86,7 +86,7 @@ func (p *Phase) receive(pull protocol.Pull, queue *exchange.Queue, lane int) {
 			_ = wait(wanted, queue.Abandoned()) // either way the pull is over
 			stop()
 		}()
-		_, err := p.pull(wanted, pull, buffer, func(parcel remote.Parcel) error {
+		_, err := p.pull(wanted, pull, queue.Layout(), buffer, func(parcel remote.Parcel) error {
 			p.moves.Add(1)
 			if queue.Advance(lane, parcel.Morsel); parcel.Block.Rows() == 0 {
 				buffer.Free(parcel.Block)
@@ -107,7 +107,7 @@ func (p *Phase) receive(pull protocol.Pull, queue *exchange.Queue, lane int) {
 		} else if wanted.Err() != nil && ctx.Err() == nil {
 			// The pull may have been cut off before the producer heard of it.
 			pull.Decline = true
-			_, err = p.pull(ctx, pull, buffer, func(remote.Parcel) error { return nil })
+			_, err = p.pull(ctx, pull, queue.Layout(), buffer, func(remote.Parcel) error { return nil })
 		}
 		return err
 	})

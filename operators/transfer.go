@@ -9,12 +9,16 @@ import (
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/remote"
 	"github.com/weirdb/weir/internal/row"
+	"github.com/weirdb/weir/internal/sqlerr"
 	"github.com/weirdb/weir/internal/work"
 	"github.com/weirdb/weir/memory"
 )
 
 // memoryPatience is how long a transfer waits for others to give memory back before it fails.
 const memoryPatience = 30 * time.Second
+
+// maxParts is more partitions, or sorted runs, than one store has.
+const maxParts = 1 << 20
 
 // UnreachableError is the loss of a peer in the middle of a transfer.
 type UnreachableError struct {
@@ -30,7 +34,8 @@ func (p *Phase) inFlight() *memory.Reservation {
 	return p.grant.Reserve(memory.Spec{Name: "bytes in flight", Budget: memory.Bundles, Minimum: int64(memory.PageSize + p.order.Phase.Window)})
 }
 
-func (p *Phase) pull(ctx context.Context, pull protocol.Pull, buffer *memory.Reservation, take func(remote.Parcel) error) (protocol.Summary, error) {
+// pull gives take the blocks of another slot, once they have proved to be rows of the layout.
+func (p *Phase) pull(ctx context.Context, pull protocol.Pull, layout *row.Layout, buffer *memory.Reservation, take func(remote.Parcel) error) (protocol.Summary, error) {
 	resources, address := p.query.resources, p.order.Placement.Addresses[pull.Slot]
 	pull.Attempt, pull.Window = p.query.attempt, p.order.Phase.Window
 	if err := buffer.Grow(int64(pull.Window)); err != nil {
@@ -39,6 +44,10 @@ func (p *Phase) pull(ctx context.Context, pull protocol.Pull, buffer *memory.Res
 	defer buffer.Shrink(int64(pull.Window))
 	summary, err := resources.Network.Pull(ctx, address, pull, buffer, func(parcel remote.Parcel) error {
 		resources.Space.Traffic.Received.Add(int64(len(parcel.Block)))
+		if parcel.Part < 0 || parcel.Part >= maxParts || !layout.Holds(parcel.Block) {
+			buffer.Free(parcel.Block)
+			return sqlerr.New(sqlerr.Corrupt, "%s sent a block that is not rows of stage %d", address, pull.Stage)
+		}
 		return take(parcel)
 	})
 	if errors.Is(err, remote.ErrLost) {

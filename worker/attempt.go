@@ -70,7 +70,11 @@ func (w *Worker) open(ctx context.Context, id protocol.Attempt) *Attempt {
 }
 
 // Serve implements remote.Host.
-func (w *Worker) Serve(ctx context.Context, pull protocol.Pull, send func(remote.Parcel) error) (protocol.Summary, error) {
+func (w *Worker) Serve(ctx context.Context, pull protocol.Pull, send func(remote.Parcel) error) (_ protocol.Summary, err error) {
+	defer recoverInto(&err)
+	if err := pull.Check(); err != nil {
+		return protocol.Summary{}, err
+	}
 	w.mu.Lock()
 	a := w.attempts[pull.Attempt]
 	w.mu.Unlock()

@@ -15,7 +15,7 @@ import (
 
 const threads = 3
 
-func newWorker(t *testing.T) *worker.Worker {
+func newWorker(t testing.TB) *worker.Worker {
 	w, err := worker.New(worker.Config{MemoryLimit: 256 << 20, Threads: threads, SpillDir: t.TempDir(), FS: storage.Local{}})
 	if err != nil {
 		t.Fatal(err)

@@ -91,6 +91,9 @@ func (r *run) status() protocol.Status {
 
 func (r *run) carryOut(slots []*operators.Query) (err error) {
 	defer recoverInto(&err)
+	if err := r.order.Check(); err != nil {
+		return err
+	}
 	grant, needs, err := r.admit(slots)
 	if err != nil {
 		return err

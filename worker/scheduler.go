@@ -117,6 +117,7 @@ func (s *scheduler) choose() int {
 }
 
 func (s *scheduler) loop() {
+	debug.SetPanicOnFault(true) // a bad address in a view then fails its query, and not the process
 	for t := s.next(nil); t != nil; t = s.next(t) {
 		g := t.group
 		g.turns.Add(1)

@@ -49,6 +49,16 @@ func Columns(exprs ...*Expr) []int {
 	return slices.Compact(columns)
 }
 
+// Fits reports whether an expression from another process is whole, and reads only the given columns, as they are held.
+func (e *Expr) Fits(columns []types.Type) bool {
+	if e == nil || e.Kind > KindCall || !e.Type.IsValid() {
+		return false
+	} else if e.Kind == KindColumn {
+		return e.Column >= 0 && e.Column < len(columns) && e.Type.Physical() == columns[e.Column].Physical()
+	}
+	return !slices.ContainsFunc(e.Args, func(arg *Expr) bool { return !arg.Fits(columns) })
+}
+
 // Same reports whether a and b are written alike. Volatile expressions may be the same and still differ in value.
 func Same(a, b *Expr) bool {
 	if a == b || a == nil || b == nil {

@@ -9,7 +9,7 @@ import (
 )
 
 // Version changes whenever nodes of two builds could not work together.
-const Version = 2
+const Version = 3
 
 // Member is a live worker, as gossip knows it.
 type Member struct {

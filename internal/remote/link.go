@@ -2,12 +2,15 @@ package remote
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/weirdb/weir/internal/transport"
 )
@@ -32,6 +35,8 @@ const (
 
 // A link is a stream with a pulse. It sends heartbeats, and fails when it has waited too long to hear anything.
 // Any goroutine may send; one receives.
+//
+// Each header ends in a seal, so a message that is damaged, lost, repeated or out of order fails the link.
 type link struct {
 	conn transport.Conn
 	peer string
@@ -39,10 +44,19 @@ type link struct {
 	ctx  context.Context
 	fail context.CancelCauseFunc
 
-	sending sync.Mutex
+	sending        sync.Mutex
+	sealed         []byte
+	sent, received uint64
 	// listening is odd while this end waits for the peer, and changes with each message.
 	listening atomic.Uint64
 	running   sync.WaitGroup
+}
+
+const sealBytes = 8
+
+// sealOf is a checksum of a message, and of how many came before it.
+func sealOf(number uint64, header, body []byte) uint64 {
+	return xxh3.HashSeed(header, xxh3.Hash(body)+number)
 }
 
 var errClosed = errors.New("the control is closed")
@@ -90,7 +104,7 @@ func (l *link) pulse(heartbeat, patience time.Duration) {
 		if l.sending.TryLock() {
 			l.running.Go(func() {
 				defer l.sending.Unlock()
-				_ = l.conn.Send([]byte{byte(kindHeartbeat)}, nil) // the receiver learns of a failure
+				_ = l.sendLocked([]byte{byte(kindHeartbeat)}, nil) // the receiver learns of a failure
 			})
 		}
 	}
@@ -104,7 +118,9 @@ func (l *link) send(header, body []byte) error {
 }
 
 func (l *link) sendLocked(header, body []byte) error {
-	err := l.conn.Send(header, body)
+	l.sealed = binary.LittleEndian.AppendUint64(append(l.sealed[:0], header...), sealOf(l.sent, header, body))
+	l.sent++
+	err := l.conn.Send(l.sealed, body)
 	if l.ctx.Err() != nil {
 		return context.Cause(l.ctx)
 	} else if err != nil {
@@ -123,10 +139,13 @@ func (l *link) recv() (k kind, header, body []byte, err error) {
 			return 0, nil, nil, context.Cause(l.ctx)
 		} else if err != nil {
 			return 0, nil, nil, l.broken(err)
-		} else if len(header) == 0 {
-			return 0, nil, nil, l.broken(errors.New("a message has no header"))
 		}
-		k = kind(header[0])
+		end := len(header) - sealBytes
+		if end < 1 || binary.LittleEndian.Uint64(header[end:]) != sealOf(l.received, header[:end], body) {
+			return 0, nil, nil, l.broken(errors.New("a message arrived damaged"))
+		}
+		l.received++
+		k, header = kind(header[0]), header[:end]
 	}
 	return k, header[1:], body, nil
 }

@@ -8,8 +8,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/row"
 	"github.com/weirdb/weir/memory"
@@ -30,23 +28,17 @@ func windowOf(pull protocol.Pull) int {
 	return max(pull.Window, minWindow)
 }
 
-// blockHeader is four little-endian uint64: the part, the morsel, the block's size, and a checksum
-// of those three and the block.
+// blockHeader is three little-endian uint64: the part, the morsel and the block's size.
 type blockHeader []byte
 
-const blockHeaderBytes = 32
+const blockHeaderBytes = 24
 
 func (h blockHeader) field(i int) int64 { return int64(binary.LittleEndian.Uint64(h[8*i:])) }
-
-func (h blockHeader) checksum(block []byte) int64 {
-	return int64(xxh3.Hash(h[:blockHeaderBytes-8]) ^ xxh3.Hash(block))
-}
 
 func (h blockHeader) describe(p Parcel) {
 	binary.LittleEndian.PutUint64(h, uint64(p.Part))
 	binary.LittleEndian.PutUint64(h[8:], uint64(p.Morsel))
 	binary.LittleEndian.PutUint64(h[16:], uint64(len(p.Block)))
-	binary.LittleEndian.PutUint64(h[24:], uint64(h.checksum(p.Block)))
 }
 
 type producer struct {
@@ -156,7 +148,7 @@ func (c *consumer) deliver(first []byte, take func(Parcel) error) error {
 	}
 	block := page[:size]
 	err = c.fill(block, first)
-	if err == nil && (header.checksum(block) != header.field(3) || int64(binary.LittleEndian.Uint32(block)) != size) {
+	if err == nil && int64(binary.LittleEndian.Uint32(block)) != size {
 		err = c.link.broken(errors.New("a block arrived damaged"))
 	}
 	if err != nil {

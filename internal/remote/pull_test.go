@@ -188,12 +188,54 @@ func TestADamagedBlockNeverReachesTake(t *testing.T) {
 		return err
 	}
 	for at := range 700 {
-		if err := pull(blockOf(700), at); !errors.Is(err, remote.ErrLost) && !errors.Is(err, memory.ErrShort) {
+		if err := pull(blockOf(700), at); !errors.Is(err, remote.ErrLost) {
 			t.Fatalf("byte %d: got %v", at, err)
 		}
 	}
 	wantLost(t, pull(blockOf(700)[:600], -1), "damaged")
 	wantLost(t, pull(blockOf(700)[:8], -1), "claims to have 8 bytes")
+}
+
+// meddlingConn changes what becomes of the second message that it sends, heartbeats aside.
+type meddlingConn struct {
+	transport.Conn
+	sent   int
+	meddle func(conn transport.Conn, header, body []byte) error
+}
+
+func (c *meddlingConn) Send(header, body []byte) error {
+	if c.sent += min(len(body), 1); c.sent == 2 && len(body) > 0 {
+		return c.meddle(c.Conn, header, body)
+	}
+	return c.Conn.Send(header, body)
+}
+
+func TestAMessageThatIsDroppedRepeatedOrChangedLosesTheLink(t *testing.T) {
+	owner := newOwner(t)
+	for name, meddle := range map[string]func(transport.Conn, []byte, []byte) error{
+		"dropped": func(transport.Conn, []byte, []byte) error { return nil },
+		"repeated": func(conn transport.Conn, header, body []byte) error {
+			return errors.Join(conn.Send(header, body), conn.Send(header, body))
+		},
+		"changed": func(conn transport.Conn, header, body []byte) error { return conn.Send(header, bytes.ToUpper(body)) },
+	} {
+		network := transport.NewMemory()
+		handler := quick.NewHandler(flood(blockOf(100), new(atomic.Int64), make(chan error, 1)))
+		stop := network.Listen("worker", func(ctx context.Context, conn transport.Conn) error {
+			return handler(ctx, &meddlingConn{Conn: conn, meddle: meddle})
+		})
+		taken := 0
+		_, err := quick.NewNetwork(network.Dialer("caller")).Pull(t.Context(), "worker", protocol.Pull{}, owner, func(p remote.Parcel) error {
+			if owner.Free(p.Block); taken == 2 {
+				return errOfQuery
+			}
+			taken++
+			return nil
+		})
+		if stop(); !errors.Is(err, remote.ErrLost) {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
 }
 
 func BenchmarkPull(b *testing.B) {

@@ -3,7 +3,9 @@ package row
 import (
 	"encoding/binary"
 
+	"github.com/weirdb/weir/frame"
 	"github.com/weirdb/weir/internal/bytesize"
+	"github.com/weirdb/weir/internal/kernel"
 	"github.com/weirdb/weir/internal/sqlerr"
 )
 
@@ -49,6 +51,38 @@ func (b Block) Extend(bytes, rows int, nulls NullMask) Block {
 	binary.LittleEndian.PutUint32(b[4:], uint32(b.Rows()+rows))
 	binary.LittleEndian.PutUint64(b[8:], uint64(b.Nulls()|nulls))
 	return b[:len(b)+bytes]
+}
+
+// Holds reports whether a block from another process is whole rows of the layout, whose strings lie inside them.
+// Everything else here takes that on trust.
+func (l *Layout) Holds(b Block) bool {
+	if len(b) < HeaderSize || int(binary.LittleEndian.Uint32(b)) != len(b) {
+		return false
+	}
+	rest := []byte(b[HeaderSize:])
+	if l.IsFixed() {
+		return len(rest) == b.Rows()*l.fixedSize
+	}
+	for range b.Rows() {
+		if len(rest) < l.fixedSize {
+			return false
+		}
+		size := int(binary.LittleEndian.Uint32(rest[l.sizeAt:]))
+		if size < l.fixedSize || l.align(size) > len(rest) {
+			return false
+		}
+		var outside int
+		for _, c := range l.strings {
+			view := rest[l.offsets[c]:][:16]
+			length, start := uint64(binary.LittleEndian.Uint32(view)), binary.LittleEndian.Uint64(view[8:])
+			outside |= kernel.Bit(length > frame.MaxInline) & kernel.Bit(min(start, uint64(size))+length > uint64(size))
+		}
+		if outside != 0 {
+			return false
+		}
+		rest = rest[l.align(size):]
+	}
+	return len(rest) == 0
 }
 
 // A Cursor walks the rows of a block. The zero value is at the end.

@@ -90,6 +90,34 @@ func (t Type) KeyValue() (key, value Type) {
 	return first.Type, second.Type
 }
 
+// IsValid reports whether a type that came from another process is one that this package could have made.
+func (t Type) IsValid() bool {
+	switch {
+	case int(t.Kind) >= len(kinds) || t.Scale > t.Precision || t.Precision > MaxPrecision || t.Precision > 0 && t.Kind != KindDecimal:
+		return false
+	case !t.IsNested():
+		return t.Shape == ""
+	}
+	children := 0
+	for rest := t.Shape; rest != ""; children++ {
+		if len(rest) < 3 || !startsCounted(rest[3:]) {
+			return false
+		} else if _, shape := cutCounted(rest[3:]); !startsCounted(shape) {
+			return false
+		}
+		var child Column
+		if child, rest = cutChild(rest); !child.Type.IsValid() {
+			return false
+		}
+	}
+	return t.Kind == KindStruct || t.Kind == KindList && children == 1 || t.Kind == KindMap && children == 2
+}
+
+func startsCounted(shape string) bool {
+	n, size := binary.Uvarint([]byte(shape[:min(len(shape), binary.MaxVarintLen64)]))
+	return size > 0 && n <= uint64(len(shape)-size)
+}
+
 // Settled returns t with text wherever it has the unknown type of a literal, as the elements of ARRAY[NULL] do.
 func (t Type) Settled() Type { return t.withTextFor(func(t Type) bool { return t == Unknown }) }
 
