@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"database/sql"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
@@ -46,6 +45,9 @@ type state struct {
 	// Done is the last batch that is done, and Recorded the one that is under way, if its ID is not 0.
 	Done     mark `json:"done"`
 	Recorded mark `json:"recorded"`
+	// DoneSum and RecordedSum are the sumOfNames of those tables.
+	DoneSum     uint64 `json:"done_sum"`
+	RecordedSum uint64 `json:"recorded_sum"`
 	// Spent is the last id that a program has seen of a batch that was given up.
 	Spent int64 `json:"spent"`
 	// Columns are those of the batches so far, as they were read by Reading.
@@ -167,7 +169,7 @@ func (c *checkpoint) load() error {
 	if err := c.db.QueryRow("SELECT json FROM state").Scan(&text); err != nil {
 		return err
 	}
-	if err := json.Unmarshal(text, &c.state); err != nil {
+	if err := c.verify(text); err != nil {
 		return err
 	}
 	return c.lock.Sync() // the file's name must last too
@@ -194,7 +196,7 @@ func (c *checkpoint) transact(do func(*sql.Tx) error) error {
 // change is transact with a new state. do may be nil.
 func (c *checkpoint) change(next state, do func(*sql.Tx) error) error {
 	err := c.transact(func(tx *sql.Tx) error {
-		text, err := json.Marshal(next)
+		text, err := next.encode()
 		if err == nil {
 			_, err = tx.Exec("UPDATE state SET json = ?", string(text))
 		}
@@ -207,6 +209,20 @@ func (c *checkpoint) change(next state, do func(*sql.Tx) error) error {
 		c.state = next
 	}
 	return err
+}
+
+func (c *checkpoint) eachRow(scan func(*sql.Rows) error, query string, args ...any) error {
+	rows, err := c.db.Query(query, args...)
+	if err != nil {
+		return c.failure(err)
+	}
+	defer func() { _ = rows.Close() }()
+	for rows.Next() {
+		if err := scan(rows); err != nil {
+			return c.failure(err)
+		}
+	}
+	return c.failure(rows.Err())
 }
 
 // failure names the checkpoint in an error that names nothing else. It keeps nil.

@@ -6,6 +6,8 @@ import (
 	"iter"
 	"time"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/storage"
 	"github.com/weirdb/weir/internal/types"
@@ -97,20 +99,6 @@ func (l *ledger) waitingAfter(name string, since time.Time, limit int) (files []
 	return files, err
 }
 
-func (l *ledger) eachRow(scan func(*sql.Rows) error, query string, args ...any) error {
-	rows, err := l.db.Query(query, args...)
-	if err != nil {
-		return l.failure(err)
-	}
-	defer func() { _ = rows.Close() }()
-	for rows.Next() {
-		if err := scan(rows); err != nil {
-			return l.failure(err)
-		}
-	}
-	return l.failure(rows.Err())
-}
-
 func (l *ledger) countWaiting() (n int64, err error) {
 	err = l.db.QueryRow("SELECT count(*) FROM waiting").Scan(&n)
 	return n, l.failure(err)
@@ -142,6 +130,9 @@ func (l *ledger) forget(files []protocol.File) error {
 func (l *ledger) record(files []protocol.File) error {
 	next := l.state
 	next.Recorded = mark{ID: max(l.Done.ID, l.Spent) + 1, Random: randomName()}
+	for _, file := range files {
+		next.RecordedSum += xxh3.HashString(l.name(file))
+	}
 	return l.change(next, func(tx *sql.Tx) error {
 		for _, file := range files {
 			if _, err := tx.Exec("INSERT INTO recorded VALUES (?, ?)", l.name(file), storage.Stamp(file)); err != nil {
@@ -177,6 +168,7 @@ func (l *ledger) finish(columns []types.Column) error {
 func (l *ledger) passOver(seen bool) error { return l.retire(l.withoutRecorded(seen)) }
 
 func (l *ledger) retire(next state) error {
+	next.DoneSum, next.RecordedSum = l.DoneSum+l.RecordedSum, 0
 	return l.change(next, func(tx *sql.Tx) error {
 		_, err := tx.Exec(`INSERT INTO done SELECT name, stamp, ? FROM recorded;
 			DELETE FROM waiting WHERE name IN (SELECT name FROM recorded);
@@ -195,7 +187,7 @@ func (l *ledger) withdraw(seen bool) error {
 
 func (l *ledger) withoutRecorded(seen bool) state {
 	next := l.state
-	if next.Recorded = (mark{}); seen {
+	if next.Recorded, next.RecordedSum = (mark{}), 0; seen {
 		next.Spent = l.Recorded.ID
 	}
 	return next
