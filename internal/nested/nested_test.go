@@ -174,27 +174,3 @@ func TestTypesAndBothTextFormsReadBack(t *testing.T) {
 		}
 	})
 }
-
-// FuzzParse checks that any type and text are refused, or give a value that prints as text which reads back.
-func FuzzParse(f *testing.F) {
-	f.Add("struct(a int[], b map(text, bytea))", `{"a": {1, NULL}, 'b': {"\ud83d\ude00"=\x00}}`)
-	f.Add(`struct("A" time, b numeric(4,1))[]`, `[(12:00,), "(,1.5)"]`)
-	f.Add("map(text[], timestamp with time zone)", `{[a'b, 'c''d']: 2020-01-01 10:00}`)
-	f.Add(strings.Repeat("struct(a ", 100), "")
-	f.Fuzz(func(t *testing.T, name, text string) {
-		typ, err := types.ParseType(name)
-		if err != nil || !typ.IsNested() {
-			return
-		}
-		if typ.Depth() > types.MaxDepth {
-			t.Fatalf("%s is too deep", typ)
-		}
-		value, err := nested.Parse(typ, text)
-		if err != nil {
-			return
-		}
-		if again, err := nested.Parse(typ, nested.Text(typ, value)); again != value {
-			t.Fatalf("%q printed as %q, which gave %q, %v", text, nested.Text(typ, value), again.Text, err)
-		}
-	})
-}

@@ -175,26 +175,21 @@ var seeds = []string{
 	"[\n{\"a\":{\"b\":true}},\n{\"a\":{}},]", `"\ud83d\ude00" -0.0e-1 NaN`, "\xff\xfe1\x00",
 }
 
-// FuzzScanner holds the scanner to encoding/json, apart from what either allows beyond the other.
-func FuzzScanner(f *testing.F) {
-	for _, seed := range seeds {
-		f.Add([]byte(seed))
-	}
-	f.Fuzz(func(t *testing.T, text []byte) {
-		var s scanner
-		s.setText(append(slices.Clone(text), make([]byte, padding)...), len(text))
-		start := s.space(0)
-		end := s.value(start, 0)
-		switch {
-		case end < 0 && s.fault != loneSurrogate && s.fault != tooDeep && utf8.Valid(text) && json.Valid(text):
-			t.Fatalf("refused at %d: %s", s.faultAt, faults[s.fault].cause)
-		case end >= 0:
-			compact := strings.NewReplacer("NaN", "0", "Infinity", "0").Replace(string(s.appendCompact(nil, start, end)))
-			if !json.Valid([]byte(compact)) || !utf8.Valid(text[:end]) {
-				t.Fatalf("accepted %s", compact)
-			}
+// checkScanner holds the scanner to encoding/json, apart from what either allows beyond the other.
+func checkScanner(t *testing.T, text []byte) {
+	var s scanner
+	s.setText(append(slices.Clone(text), make([]byte, padding)...), len(text))
+	start := s.space(0)
+	end := s.value(start, 0)
+	switch {
+	case end < 0 && s.fault != loneSurrogate && s.fault != tooDeep && utf8.Valid(text) && json.Valid(text):
+		t.Fatalf("refused at %d: %s", s.faultAt, faults[s.fault].cause)
+	case end >= 0:
+		compact := strings.NewReplacer("NaN", "0", "Infinity", "0").Replace(string(s.appendCompact(nil, start, end)))
+		if !json.Valid([]byte(compact)) || !utf8.Valid(text[:end]) {
+			t.Fatalf("accepted %s", compact)
 		}
-	})
+	}
 }
 
 // FuzzRead reads any bytes in a small pool. Once all rows have been sampled, every one of them fits.
@@ -205,6 +200,7 @@ func FuzzRead(f *testing.F) {
 	h := newHarness(f)
 	settings := []string{"", "ignore_errors=true", "sample_size=1", "map_inference_threshold=1", "format=nd;maximum_depth=2", "columns=a int, b struct(c bytea, d date)[], d map(real, time)"}
 	f.Fuzz(func(t *testing.T, content string, choice uint8) {
+		checkScanner(t, []byte(content))
 		h.splitBytes = int64(max(len(content)/8, 1))
 		got := h.read(settings[int(choice)%len(settings)], content)
 		if strings.HasPrefix(got, "error: ") && !strings.Contains(got, "a.json") {

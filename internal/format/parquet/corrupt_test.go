@@ -93,12 +93,18 @@ func TestAPageMustPassItsChecksum(t *testing.T) {
 	}
 }
 
+// FuzzRead reads any bytes as a file or, given an offset, puts them there in a file with indexes.
 func FuzzRead(f *testing.F) {
 	pool := newPool(f, 64<<20)
 	for _, data := range smallFiles(f) {
-		f.Add(data)
+		f.Add(uint32(0), data)
 	}
-	f.Fuzz(func(t *testing.T, data []byte) {
+	patchIndexes := fuzzIndexes(f, pool)
+	f.Fuzz(func(t *testing.T, offset uint32, data []byte) {
+		if offset > 0 {
+			patchIndexes(t, offset, data)
+			return
+		}
 		// A few bytes can rightly stand for billions of rows.
 		footers, _ := footersOver(pool, data)
 		if table, err := footers.describe(false); err != nil || table.Rows < 100_000 {

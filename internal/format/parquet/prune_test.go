@@ -14,6 +14,7 @@ import (
 	"github.com/weirdb/weir/internal/format"
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/types"
+	"github.com/weirdb/weir/memory"
 )
 
 // indexedFile has the row's number in its first column, but for some NULLs, and small pages.
@@ -91,11 +92,11 @@ func TestBloomFiltersKnowEveryValueAndFewOthers(t *testing.T) {
 	}
 }
 
-// FuzzIndexes changes the indexes and filters of a sound file. It may then give any rows, but no crash.
-func FuzzIndexes(f *testing.F) {
+// fuzzIndexes adds seeds that change the indexes and filters of a sound file, and returns their test.
+// The file may then give any rows, but no crash.
+func fuzzIndexes(f *testing.F, pool *memory.Pool) func(t *testing.T, offset uint32, patch []byte) {
 	data, _ := indexedFile(f, rand.New(rand.NewPCG(1, 1)), frame.MaxRows+300,
 		arrowparquet.WithBloomFilterEnabledFor("c0", true), arrowparquet.WithBloomFilterNDV(500))
-	pool := newPool(f, 64<<20)
 	parsed, err := readFooter(f.Context(), memoryFile{fs: &memoryFS{files: map[string][]byte{"": data}}}, int64(len(data)), func(int64) error { return nil })
 	must(f, err)
 	for _, place := range parsed.indexes {
@@ -105,11 +106,11 @@ func FuzzIndexes(f *testing.F) {
 			}
 		}
 	}
-	f.Fuzz(func(t *testing.T, offset uint32, patch []byte) {
+	return func(t *testing.T, offset uint32, patch []byte) {
 		changed := slices.Clone(data)
 		copy(changed[int(offset)%len(data):], patch)
 		footers, _ := footersOver(pool, changed)
 		_, err := (&reading{wanted: holdsAny(number(700), number(2200))}).all(footers)
 		checkNamed(t, err)
-	})
+	}
 }
