@@ -2,12 +2,15 @@ package coordinator_test
 
 import (
 	"context"
+	"os"
 	"testing"
 	"time"
 
 	"go.uber.org/goleak"
 
 	"github.com/weirdb/weir/internal/sqlerr"
+	"github.com/weirdb/weir/internal/storage"
+	"github.com/weirdb/weir/internal/testcluster"
 )
 
 func TestACancelInTheMiddleOfSpillingLeavesNothing(t *testing.T) {
@@ -34,6 +37,33 @@ func TestACancelInTheMiddleOfSpillingLeavesNothing(t *testing.T) {
 			cancel()
 			c.checkIdle()
 		})
+	}
+}
+
+// cancelingSync cancels as a folder is synced, by when a COPY's target is in place.
+type cancelingSync context.CancelFunc
+
+func (cancel cancelingSync) Sync(f *os.File) error {
+	info, err := f.Stat()
+	if err == nil && info.IsDir() {
+		cancel()
+	}
+	return err
+}
+
+func TestACopyThatIsCanceledTooLateSucceeds(t *testing.T) {
+	for _, workers := range []int{0, 2} {
+		ctx, cancel := context.WithCancel(t.Context())
+		config := nodeConfig(t, 32<<20, 1)
+		config.FS = storage.Local{Syncer: cancelingSync(cancel)}
+		c, target := connect(t, testcluster.New(t, workers, config)), t.TempDir()+"/out.csv"
+		result, err := c.session.Run(ctx, "COPY (SELECT * FROM generate_series(1, 7)) TO '"+target+"'", nil)
+		if err != nil || result.Written != 7 || ctx.Err() == nil {
+			t.Fatalf("got %+v, %v", result, err)
+		}
+		if got := c.answer("SELECT count(*) FROM '" + target + "'"); got != "7\n" {
+			t.Errorf("the file has %s rows", got)
+		}
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/weirdb/weir/internal/remote"
 	"github.com/weirdb/weir/internal/sqlerr"
 	"github.com/weirdb/weir/internal/stage"
+	"github.com/weirdb/weir/internal/types"
 )
 
 // maxRetries bounds, for one query, its restarts and the times that a lost worker's part is redone.
@@ -40,7 +41,7 @@ type execution struct {
 	attempt *attempt
 	// leaveQueue gives up the query's running slot, and may be called from any goroutine.
 	close, leaveQueue func()
-	ended             bool
+	ended, copied     bool
 }
 
 // start runs every phase but the last, and starts that. It starts again from the first if a worker is lost,
@@ -86,8 +87,10 @@ func (c *Coordinator) start(ctx context.Context, root *protocol.Node, s settings
 			started = true
 			return e, nil
 		}
-		e.attempt.close()
-		if ctx.Err() != nil {
+		if e.attempt.close(); e.hasCopied() {
+			started = true
+			return e, nil
+		} else if ctx.Err() != nil {
 			return nil, err
 		}
 		if err := q.prepareRestart(e.attempt, l.plan, err); err != nil {
@@ -185,12 +188,35 @@ func (e *execution) Next() (*frame.Frame, error) {
 	if e.ended {
 		return nil, nil
 	}
-	f, err := e.attempt.home.Next()
-	if f == nil {
+	if !e.copied {
+		f, err := e.attempt.home.Next()
+		if f != nil {
+			return f, err
+		}
 		e.attempt.succeeded = err == nil
-		e.Close()
+		if e.Close(); err == nil || !e.hasCopied() {
+			return nil, err
+		}
 	}
-	return f, err
+	e.Close()
+	return countOf(e.attempt.home.Status().Copied)
+}
+
+// hasCopied reports whether an attempt that has failed and been closed was a COPY that had replaced its target.
+// A cancel then came too late, and to report it would say that the target is as it was.
+func (e *execution) hasCopied() bool {
+	e.copied = e.attempt.home.Status().Copied != nil
+	return e.copied
+}
+
+// countOf returns the frame that a COPY gives.
+func countOf(copied *protocol.Copied) (*frame.Frame, error) {
+	if copied.Err != nil {
+		return nil, copied.Err
+	}
+	count := frame.New(frame.NewBundle(nil, 1), []types.Type{types.Int64})
+	count.Len, frame.Write[int64](count.Columns[0], 1)[0] = 1, copied.Rows
+	return count, nil
 }
 
 // Explain returns the plan with what each operator did, once the result has ended.

@@ -47,6 +47,7 @@ type Phase struct {
 	moves    atomic.Int64
 	closers  []func()
 	written  tablewrite.Report
+	copied   atomic.Pointer[protocol.Copied]
 	// awaitedPrograms counts the threads that are blocked on a child.
 	awaitedPrograms atomic.Int64
 }
@@ -104,6 +105,9 @@ func (q *Query) Build(ctx context.Context, order *protocol.Order, need Need, gra
 // AddStatus adds the phase's part to a status: its transfers' moves, its full queues, and what it has stored and written.
 func (p *Phase) AddStatus(status *protocol.Status) {
 	status.Moves += p.moves.Load()
+	if copied := p.copied.Load(); copied != nil {
+		status.Copied = copied
+	}
 	status.Idle = status.Idle && p.awaitedPrograms.Load() == 0
 	for reader, in := range p.inbound {
 		if in.Blocking() {

@@ -169,7 +169,7 @@ func (b *stageBuilder) prepare(n *protocol.Node, wanted []bool, stats *driver.St
 	case *protocol.Copy:
 		columns := n.Inputs[0].Types
 		return b.over(n, slices.Repeat([]bool{true}, len(columns)), func(env driver.Env, input driver.Stream) (driver.Stream, error) {
-			return copyto.Stream(env, op, columns, resources.FS, input), nil
+			return copyto.Stream(env, op, columns, resources.FS, b.copied.Store, input), nil
 		})
 	}
 	return nil, sqlerr.New(sqlerr.Internal, "a stage has the unknown operator %s", n.Op.Name())

@@ -90,6 +90,12 @@ const (
 	Failed
 )
 
+// Copied is the outcome of a COPY that can no longer be undone. Err says that its target may not be whole or durable.
+type Copied struct {
+	Rows int64
+	Err  *sqlerr.Error
+}
+
 // Status is what a worker tells a coordinator about an attempt, at each change and several times a second.
 type Status struct {
 	Order int
@@ -103,6 +109,8 @@ type Status struct {
 	Stored Summary
 	// Written is what the Write operators of an order that is Done have made.
 	Written Written
+	// Copied is set once a COPY has replaced its target, whatever then becomes of the order.
+	Copied *Copied
 	// Idle says that every thread is blocked, and Moves grows whenever anything is done.
 	// Full lists the edges, by their Reader, on which a producer is blocked.
 	Idle  bool

@@ -9,6 +9,7 @@ import (
 	"github.com/weirdb/weir/frame"
 	"github.com/weirdb/weir/internal/driver"
 	"github.com/weirdb/weir/internal/protocol"
+	"github.com/weirdb/weir/internal/sqlerr"
 	"github.com/weirdb/weir/internal/storage"
 	"github.com/weirdb/weir/internal/types"
 	"github.com/weirdb/weir/internal/work"
@@ -16,8 +17,9 @@ import (
 
 // Stream writes input, whose types are columns, and then gives one bigint: the rows written. One thread runs it.
 // The target is created before the input is first read, so that a bad path costs no work.
-func Stream(env driver.Env, op *protocol.Copy, columns []types.Type, fs storage.FS, input driver.Stream) driver.Stream {
-	c := &copier{op: op, input: input, result: frame.New(env.Bundle, []types.Type{types.Int64})}
+// report is called once the target has been replaced, since a cancel may yet keep the count from its reader.
+func Stream(env driver.Env, op *protocol.Copy, columns []types.Type, fs storage.FS, report func(*protocol.Copied), input driver.Stream) driver.Stream {
+	c := &copier{op: op, input: input, report: report, result: frame.New(env.Bundle, []types.Type{types.Int64})}
 	var named []types.Column
 	var kept []types.Type
 	for i, t := range columns {
@@ -35,9 +37,10 @@ func Stream(env driver.Env, op *protocol.Copy, columns []types.Type, fs storage.
 }
 
 type copier struct {
-	op    *protocol.Copy
-	input driver.Stream
-	files files
+	op     *protocol.Copy
+	input  driver.Stream
+	files  files
+	report func(*protocol.Copied)
 	// refusal says why there is no encoder.
 	refusal error
 
@@ -109,7 +112,13 @@ func (c *copier) writeSome(ctx context.Context) error {
 func (c *copier) commit(ctx context.Context) (driver.Step, error) {
 	c.result.Len = 1
 	frame.Write[int64](c.result.Columns[0], 1)[0] = c.rows
-	return work.Emit(c.result), c.files.commit(ctx)
+	err := c.files.commit(ctx)
+	if err == nil {
+		c.report(&protocol.Copied{Rows: c.rows})
+	} else if cause := sqlerr.From(err, sqlerr.IO); cause.Code == sqlerr.OutcomeUnknown {
+		c.report(&protocol.Copied{Err: cause})
+	}
+	return work.Emit(c.result), err
 }
 
 func (c *copier) Close() {

@@ -51,13 +51,13 @@ func run(ctx context.Context, t *testing.T, fs *faultfs.FS, op *protocol.Copy, i
 	t.Helper()
 	op.Columns = []string{"n", "s"}
 	env := driver.Env{Bundle: frame.NewBundle(nil, frame.MaxRows), Grant: memory.Tally(), Stats: &driver.Stats{}}
-	Stream(env, op, columns, fs, numbers(0)).Close()
+	Stream(env, op, columns, fs, nil, numbers(0)).Close()
 	need := env.Grant.Tallied()
 	pool, err := memory.NewPool(max(need.Total(), memory.PageSize))
 	must(t, err)
 	env.Grant, err = pool.Admit(ctx, need)
 	must(t, err)
-	it := work.Iterate(ctx, Stream(env, op, columns, fs, input))
+	it := work.Iterate(ctx, Stream(env, op, columns, fs, func(*protocol.Copied) {}, input))
 	for f, ok := it.Next(); ok; f, ok = it.Next() {
 		count += frame.Values[int64](f.Columns[0])[0]
 	}
