@@ -64,8 +64,8 @@ func TestARoomyCoordinatorFitsScansToSmallWorkers(t *testing.T) {
 // A scan takes more of a larger pool, which must not make it too large for that pool as well.
 func TestAScanRunsAtTheLimitThatItsRefusalNamesAndAbove(t *testing.T) {
 	const rows = 5000
-	out := filepath.Join(t.TempDir(), "sorted.parquet")
-	statement := fmt.Sprintf("COPY (SELECT * FROM '%s' ORDER BY c0 DESC) TO '%s'", onePageColumns(t, 20, rows), out)
+	out := filepath.Join(t.TempDir(), "copy.parquet")
+	statement := fmt.Sprintf("COPY (SELECT * FROM '%s') TO '%s'", onePageColumns(t, 20, rows), out)
 	_, err := newClient(t, 0, 2<<20, 2).try(t.Context(), statement)
 	if !hasCode(err, sqlerr.OutOfMemory) {
 		t.Fatalf("got %v", err)
@@ -77,7 +77,7 @@ func TestAScanRunsAtTheLimitThatItsRefusalNamesAndAbove(t *testing.T) {
 	for _, extra := range []int64{0, 1 << 20, 4 << 20} {
 		c := newClient(t, 0, memory.PoolSize(named+extra), 2)
 		c.answer(statement)
-		if got := c.answer(fmt.Sprintf("SELECT c19::int FROM '%s' LIMIT 1", out)); got != fmt.Sprintln(rows-1) {
+		if got := c.answer(fmt.Sprintf("SELECT sum(c19::int) FROM '%s'", out)); got != fmt.Sprintln(rows*(rows-1)/2) {
 			t.Errorf("got %s", got)
 		}
 	}
