@@ -67,10 +67,19 @@ func startServerWith(t testing.TB, variables []string, args ...string) *server {
 	t.Helper()
 	spill, err := filepath.EvalSymlinks(t.TempDir())
 	must(t, err)
-	s := &server{process: weir(t, args...), log: &liveLog{}, spill: spill, client: &http.Client{Transport: &http.Transport{}, Timeout: hang}}
-	s.with("WEIR_HTTP=127.0.0.1:0", "WEIR_GOSSIP=127.0.0.1:0", "WEIR_MEMORY="+nodeMemory, "WEIR_THREADS=1",
+	p := weir(t, args...).with("WEIR_HTTP=127.0.0.1:0", "WEIR_GOSSIP=127.0.0.1:0", "WEIR_MEMORY="+nodeMemory, "WEIR_THREADS=1",
 		"WEIR_SPILL_DIR="+spill, "WEIR_SECRET="+nodeSecret, "WEIR_TOKEN="+clientToken).with(variables...)
-	s.Stderr, s.SysProcAttr = s.log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	p.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	s := launch(t, p)
+	s.spill = spill
+	return s
+}
+
+// launch starts a node's process, and waits until it listens.
+func launch(t testing.TB, p *process) *server {
+	t.Helper()
+	s := &server{process: p, log: &liveLog{}, client: &http.Client{Transport: &http.Transport{}, Timeout: hang}}
+	s.Stderr = s.log
 	must(t, s.Start())
 	t.Cleanup(s.finish)
 	s.await("it listens", func() bool { return listening.MatchString(s.log.String()) })
