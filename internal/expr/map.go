@@ -25,7 +25,7 @@ func init() {
 		},
 		function{
 			name: "map_extract_value", params: keyed, traits: builds, bind: bindLookUp, run: picking(lookUp),
-			doc: "The value of the first entry with a key, or NULL, as map[key].",
+			doc: "The value of the last entry with a key, or NULL, as map[key].",
 		},
 		function{
 			name: "map_contains", params: keyed, result: types.Bool, doc: "Whether a map has a key.",
@@ -96,12 +96,13 @@ func bindLookUp(name string, args []*Expr) (*Expr, error) {
 	return call(name, value.Settled(), entries, singleton), err
 }
 
-func lookUp(c *invocation, i int) nested.Value {
+// lookUp lets the last of equal keys count, as Parquet prescribes.
+func lookUp(c *invocation, i int) (found nested.Value) {
 	sought := c.sought(i)
 	for items := c.items(0, i); items.More() && !sought.IsNull(); {
 		if key, value := items.Next(), items.Next(); sought.Compare(key) == 0 {
-			return value
+			found = value
 		}
 	}
-	return nil
+	return found
 }

@@ -2,6 +2,7 @@ package syscatalog
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/weirdb/weir/internal/nested"
@@ -63,9 +64,10 @@ func listOf[T any](elem types.Type, items []T) types.Value {
 }
 
 // mapOf returns a map of rows that are a key and a value.
+// mapOf lets the first of the entries for a key count.
 func mapOf(key, value types.Type, entries []row) (types.Value, types.Type) {
 	encoded := nested.AppendOpen(nil)
-	for _, entry := range entries {
+	for _, entry := range slices.Backward(entries) {
 		encoded = nested.AppendValue(nested.AppendValue(encoded, key, valueOf(entry[0])), value, valueOf(entry[1]))
 	}
 	return types.TextValue(string(nested.AppendEnd(encoded))), types.Map(key, value)
