@@ -89,9 +89,7 @@ func (q *block) rangeBound(w *windowing, order []protocol.SortKey, distance *exp
 	}
 	limit := call(operator, at, key, expr.Const(value, distanceType))
 	if distanceType.IsFloat() && math.IsInf(value.Float(), 0) {
-		// An infinity less another is not a number, and yet such a frame takes in every number.
-		isNumber := call(expr.NotEqual, at, key, expr.Const(types.FloatValue(math.NaN()), types.Float64))
-		limit = call(expr.Case, at, isNumber, call(operator, at, expr.Const(types.FloatValue(0), types.Float64), expr.Const(value, distanceType)), key)
+		limit = infiniteLimit(key, operator, precedes == (end == "starting"), at)
 	}
 	bound := protocol.FrameBound{Kind: protocol.ByValue, Offset: 1, Key: w.Column(cast(key, limit.Type, at)), Limit: w.Column(limit)}
 	// An interval whose parts differ in sign can lead either way.
@@ -99,6 +97,21 @@ func (q *block) rangeBound(w *windowing, order []protocol.SortKey, distance *exp
 		bound.Offset = -1
 	}
 	return bound
+}
+
+// infiniteLimit is key plus or minus infinity, which widens the frame or else narrows it. An infinity less itself is not
+// a number, and yet as in PostgreSQL such a bound leaves out no number, at either end.
+func infiniteLimit(key *expr.Expr, operator string, widens bool, at int32) *expr.Expr {
+	float := func(v float64) *expr.Expr { return expr.Const(types.FloatValue(v), types.Float64) }
+	limit := math.Inf(1)
+	if operator == "-" {
+		limit = -limit
+	}
+	moves := call(expr.NotEqual, at, key, float(math.NaN()))
+	if !widens {
+		moves = call(expr.And, at, moves, call(expr.NotEqual, at, key, float(-limit)))
+	}
+	return call(expr.Case, at, moves, float(limit), key)
 }
 
 // rangeKey returns an ORDER BY term as it is used in arithmetic, and the type of its offsets.
