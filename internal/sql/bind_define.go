@@ -19,7 +19,7 @@ func (b *binder) needWarehouse(at int32) {
 // newTable starts a CREATE TABLE. It returns nil if IF NOT EXISTS leaves nothing to do.
 func (b *binder) newTable(ref *pg.RangeVar, ifNotExists bool) *Write {
 	at := ref.Location
-	if ref.Relpersistence != "p" || schemaOf(ref) == sessionSchema {
+	if ref.Relpersistence != "p" || b.schemaOf(ref) == sessionSchema {
 		fail(sqlerr.New(sqlerr.Unsupported, "a temporary or unlogged table is not supported").WithHint("write CREATE TABLE or CREATE TEMP VIEW"), at)
 	}
 	if b.needWarehouse(at); b.source.replacesTable {

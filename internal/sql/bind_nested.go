@@ -51,16 +51,30 @@ func (q *block) constructor(name string, f *pg.FuncCall) *expr.Expr {
 // reference finds the column that a dotted name starts with, and returns the fields that follow it.
 // A table's column comes before a struct's field of the same spelling.
 func (q *block) reference(ref *pg.ColumnRef) (c column, s *scope, fields []*pg.Node) {
+	ref = q.withoutSchema(ref)
 	parts, at := stringsOf(ref.Fields), ref.Location
-	if len(parts) > 2 && isSchema(parts[0]) && !q.hasTable(parts[0]) && !q.hasStruct(parts[0]) {
-		return q.reference(&pg.ColumnRef{Fields: ref.Fields[1:], Location: at})
-	}
 	if len(parts) > 1 && (q.hasColumn(parts[0], parts[1]) || !q.hasStruct(parts[0])) {
 		c, s = q.lookUp(q.scope, parts[0], parts[1], at)
 		return c, s, ref.Fields[2:]
 	}
 	c, s = q.lookUp(q.scope, "", parts[0], at)
 	return c, s, ref.Fields[1:]
+}
+
+// withoutSchema drops a schema, and a database before it, from a name that goes on with a table and a column or a star.
+func (q *block) withoutSchema(ref *pg.ColumnRef) *pg.ColumnRef {
+	if len(ref.GetFields()) < 3 {
+		return ref
+	}
+	switch parts := stringsOf(ref.Fields); {
+	case q.hasTable(parts[0]) || q.hasStruct(parts[0]):
+	case len(parts) > 3 && isSchema(parts[1]) && (!isSchema(parts[0]) || !q.hasTable(parts[1])):
+		q.checkDatabase(parts[0], ref.Location)
+		return &pg.ColumnRef{Fields: ref.Fields[2:], Location: ref.Location}
+	case isSchema(parts[0]):
+		return &pg.ColumnRef{Fields: ref.Fields[1:], Location: ref.Location}
+	}
+	return ref
 }
 
 // inScope reports whether any level of the query has a name, as the test decides.
@@ -154,7 +168,7 @@ func (q *block) starredStruct(n *pg.Node) *pg.Node {
 			return &pg.Node{Node: &pg.Node_AIndirection{AIndirection: &pg.A_Indirection{Arg: path.Arg, Indirection: path.Indirection[:last]}}}
 		}
 	}
-	ref := n.GetColumnRef()
+	ref := q.withoutSchema(n.GetColumnRef())
 	last := len(ref.GetFields()) - 1
 	if last < 1 || ref.Fields[last].GetAStar() == nil {
 		return nil

@@ -144,7 +144,7 @@ func (q *block) expandTargets(list []*pg.Node) (targets []target) {
 
 func (q *block) expandStar(ref *pg.ColumnRef) (targets []target) {
 	columns, s := q.scope.columns, q.scope
-	if qualifier, _ := splitReference(ref); qualifier != "" {
+	if qualifier, _ := splitReference(q.withoutSchema(ref)); qualifier != "" {
 		var table namedTable
 		table, s = q.lookUpTable(q.scope, qualifier, ref.Location)
 		columns = table.columns

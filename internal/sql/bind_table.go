@@ -36,8 +36,19 @@ func isSchema(name string) bool {
 	return name == sessionSchema || name == warehouseSchema || syscatalog.IsSchema(name)
 }
 
-func schemaOf(ref *pg.RangeVar) string {
-	refuse(ref.Catalogname != "", "a database's name before a schema", ref.Location)
+// checkDatabase lets a name start with the session's database. Any name opens the one warehouse, so a view that is
+// being read may have that of the session which made it.
+func (b *binder) checkDatabase(name string, at int32) {
+	if name == "" || slices.Contains(slices.Collect(maps.Values(b.parsedViews)), b.source) {
+		return
+	}
+	if current := b.catalog(at).Engine.Connection().Database; name != current {
+		fail(sqlerr.New(sqlerr.Unsupported, "a reference to another database, %q, is not supported", name).WithHint("this session's is %q", current), at)
+	}
+}
+
+func (b *binder) schemaOf(ref *pg.RangeVar) string {
+	b.checkDatabase(ref.Catalogname, ref.Location)
 	if syscatalog.IsSchema(ref.Schemaname) {
 		failf(ref.Location, sqlerr.Forbidden, "the schema %q is the system's, and can only be read", ref.Schemaname)
 	}
@@ -50,7 +61,8 @@ func (b *binder) table(ref *pg.RangeVar, outer *scope) relation {
 	if path, ok := b.source.paths[int(ref.Location)]; ok {
 		return b.files(source.Request{Patterns: []string{path}}, ref.Location)
 	}
-	if ref.Catalogname == "" && syscatalog.IsSchema(ref.Schemaname) {
+	if syscatalog.IsSchema(ref.Schemaname) {
+		b.checkDatabase(ref.Catalogname, ref.Location)
 		return b.catalogRelation(ref.Schemaname, ref.Relname, ref.Location)
 	}
 	var ctes []*cte
@@ -97,7 +109,7 @@ func (b *binder) resolve(ref *pg.RangeVar) *named {
 
 // find looks for exactly that name or, with anyCase, for the only one that differs in case. The session hides the warehouse.
 func (b *binder) find(ref *pg.RangeVar, anyCase bool) *named {
-	name, schema := ref.Relname, schemaOf(ref)
+	name, schema := ref.Relname, b.schemaOf(ref)
 	if anyCase {
 		alike := slices.DeleteFunc(b.names(ref), func(known string) bool { return !strings.EqualFold(truncated(known), name) })
 		if len(alike) != 1 {

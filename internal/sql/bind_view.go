@@ -13,8 +13,8 @@ import (
 
 func (b *binder) createView(s *pg.ViewStmt) Statement {
 	name, at := s.View.Relname, s.View.Location
-	temporary := s.View.Relpersistence == "t" || schemaOf(s.View) == sessionSchema
-	refuse(temporary && schemaOf(s.View) == warehouseSchema, "a temporary view in the schema "+warehouseSchema, at)
+	temporary := s.View.Relpersistence == "t" || b.schemaOf(s.View) == sessionSchema
+	refuse(temporary && b.schemaOf(s.View) == warehouseSchema, "a temporary view in the schema "+warehouseSchema, at)
 	refuse(len(s.Options) > 0, "an option on a view", firstLocation(s.Options))
 	refuse(s.WithCheckOption > pg.ViewCheckOption_NO_CHECK_OPTION, "WITH CHECK OPTION", at)
 	existing := &named{name: name, table: b.env.Tables[name], view: b.env.Views[name]}
@@ -113,6 +113,9 @@ func (b *binder) drop(s *pg.DropStmt) Statement {
 	drop := &Drop{MissingOK: s.MissingOk}
 	for _, object := range s.Objects {
 		parts := append([]string{"", ""}, stringsOf(object.GetList().Items)...)
+		if len(object.GetList().Items) > 3 {
+			failf(-1, sqlerr.Syntax, "%s has too many dotted names", strings.Join(parts[2:], "."))
+		}
 		parts = parts[len(parts)-3:]
 		ref := &pg.RangeVar{Catalogname: parts[0], Schemaname: parts[1], Relname: parts[2], Location: -1}
 		found := b.resolve(ref)
