@@ -29,6 +29,7 @@ func (d decoder) array(t types.Type, fit, isBinary bool, data []byte) (list sql.
 	if isBinary {
 		walk = arrayWalk.binary
 	}
+	wanted, _ := syscatalog.TypeOf(t)
 	if fit && t.Kind == types.KindDecimal {
 		t = types.Decimal(1, 0)
 		if _, err := walk(arrayWalk{open: func() {}, shut: func() {}, elem: func(_ syscatalog.OID, data []byte) (err error) {
@@ -53,7 +54,9 @@ func (d decoder) array(t types.Type, fit, isBinary bool, data []byte) (list sql.
 		shut: func() { encoded = nested.AppendEnd(encoded) },
 		elem: func(oid syscatalog.OID, data []byte) (err error) {
 			value := types.Null
-			if data != nil {
+			if sent, _ := syscatalog.TypeByOID(oid); oid != 0 && sent.Held.Settled().Kind != wanted.Held.Kind {
+				return sqlerr.New(sqlerr.TypeMismatch, "the array's elements have the type with OID %d, not %s", oid, wanted.Display)
+			} else if data != nil {
 				value, err = d.value(oid, t, isBinary, data)
 			}
 			if err == nil {

@@ -69,14 +69,14 @@ func TestPsqlCancelsOnInterrupt(t *testing.T) {
 	}
 }
 
-func TestPsycopg(t *testing.T) {
-	for _, module := range []string{"psycopg2", "psycopg"} {
+func TestPythonDrivers(t *testing.T) {
+	for module, client := range map[string]string{"psycopg2": "client.py", "psycopg": "client.py", "asyncpg": "asyncpg_client.py"} {
 		t.Run(module, func(t *testing.T) {
 			n := start(t)
 			if n.command(systemPython, "-c", "import "+module).Run() != nil {
 				testtool.Missing(t, module)
 			}
-			wantPassed(t, n.command(systemPython, script(t, "client.py"), module))
+			wantPassed(t, n.command(systemPython, script(t, client), module))
 		})
 	}
 }

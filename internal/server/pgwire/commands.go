@@ -47,7 +47,9 @@ func (c *conn) runCommand(p *portal) (tag string, err error) {
 			c.closePortals(true)
 			return "CLOSE CURSOR ALL", nil
 		}
-		_, err = c.findCursor(command.Name)
+		if c.portals[command.Name] == nil { // one that Bind made may not have started
+			_, err = c.findCursor(command.Name)
+		}
 		c.closePortal(command.Name)
 		return "CLOSE CURSOR", err
 	}

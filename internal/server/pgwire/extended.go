@@ -34,6 +34,7 @@ func (c *conn) parse(message *pgproto3.Parse) error {
 	if message.Name == "" {
 		c.deallocate("")
 	}
+	message.Query = suited(message.Query)
 	splitter := sql.NewSplitter(strings.NewReader(message.Query))
 	source, err := splitter.Next()
 	if err != nil && !errors.Is(err, io.EOF) {

@@ -101,6 +101,23 @@ func TestARowLimitSuspendsAPortalUntilItsTransactionEnds(t *testing.T) {
 	c.exchange("34000, I", &pgproto3.Execute{Portal: "q"})
 }
 
+func TestAnEmptyPortalRunsAgainAndAnUnstartedOneCloses(t *testing.T) {
+	c := start(t).connect()
+	c.run("BEGIN")
+	c.exchange("ParseComplete, BindComplete, EmptyQueryResponse, EmptyQueryResponse, T", &pgproto3.Parse{}, &pgproto3.Bind{}, &pgproto3.Execute{}, &pgproto3.Execute{})
+	c.exchange("ParseComplete, BindComplete, T", &pgproto3.Parse{Query: "SELECT 1"}, &pgproto3.Bind{DestinationPortal: "p"})
+	c.run("CLOSE p")
+	c.exchange("34000, T", &pgproto3.Execute{Portal: "p"})
+}
+
+func TestAViewOutlastsTheDatabaseNameThatMadeIt(t *testing.T) {
+	n := start(t)
+	maker, err := n.dial("dbname=first")
+	must(t, err)
+	maker.run("CREATE TABLE t AS SELECT 1 AS a; CREATE VIEW v AS SELECT first.public.t.a FROM first.public.t")
+	n.connect().want("TABLE v", "1")
+}
+
 func TestAnErrorSkipsToTheNextSync(t *testing.T) {
 	c := start(t).connect()
 	c.run("CREATE TABLE t (n int)")

@@ -88,7 +88,7 @@ func (c *conn) closePortals(heldToo bool) {
 
 // execute starts a portal or goes on with it, and sends up to limit rows, after their description if describe is set.
 func (c *conn) execute(p *portal, limit int64, describe bool) error {
-	if p.finished {
+	if p.finished && p.text != "" {
 		return sqlerr.New(codeWrongState, "the portal has already been run")
 	}
 	if command, ok := p.command.(*sql.Execute); ok {

@@ -162,6 +162,7 @@ func TestBadParametersAreNamed(t *testing.T) {
 		{pgtype.NumericOID, 1, "\x00\x02\x00\x00\x00\x00\x00\x00", codeBadBinary},
 		{pgtype.Int4ArrayOID, 0, "{1,", sqlerr.BadText},
 		{pgtype.Int4ArrayOID, 1, "\x00\x00\x00\x01\x00\x00\x00\x00\x00\x00\x00\x17\x7f\xff\xff\xff\x00\x00\x00\x01", codeBadBinary},
+		{pgtype.Int4ArrayOID, 1, "\x00\x00\x00\x01\x00\x00\x00\x00\x00\x00\x02\xbc\x00\x00\x00\x01\x00\x00\x00\x01\x00\x00\x00\x04real", sqlerr.TypeMismatch},
 		{pgtype.PointOID, 1, "12345678", sqlerr.Unsupported},
 	} {
 		result := c.PgConn().ExecParams(c.ctx, "SELECT $1", [][]byte{[]byte(bad.data)}, []uint32{bad.oid}, []int16{bad.format}, nil).Read()
