@@ -168,6 +168,6 @@ func TestAServerThatCannotStartSaysWhy(t *testing.T) {
 	fails("--http: listen", "--http", taken.http)
 	fails("cannot gossip on "+taken.gossip, "--gossip", taken.gossip)
 	fails("--allow-path", "--allow-path", "missing")
-	fails("--memory", "--memory", "10MiB")
+	fails("raise --memory to 96MiB", "--memory", "10MiB")
 	fails("--http-tls-key", "--http-tls-cert", "cert.pem")
 }

@@ -120,8 +120,8 @@ func (n *Node) startWorker(rpc net.Listener, security transport.Security) (err e
 	engine.Network, engine.Log = n.network, n.config.Log
 	*engine = embedded.WithDefaults(*engine)
 	if memory.PoolSize(engine.MemoryLimit) == 0 {
-		return fmt.Errorf("--memory: %s leaves nothing for queries; the process itself takes %s",
-			bytesize.Format(engine.MemoryLimit), bytesize.Format(memory.LimitFor(0)))
+		const usefulPool = 19 << 20 // most queries can start in it
+		return memory.TooSmall("a server or a worker", usefulPool)
 	}
 	if storage.IsTmpfs(engine.SpillDir) {
 		n.config.Log.Warn("the spill folder is a tmpfs, so what spills still takes memory; set --spill-dir to a folder on disk", "dir", engine.SpillDir)
