@@ -111,6 +111,9 @@ func (w *Worker) ResolveProgram(program string) (string, error) {
 // Pool returns the worker's memory.
 func (w *Worker) Pool() *memory.Pool { return w.resources.Space.Pool }
 
+// SpillDir returns the worker's spill folder, for others in the process whose files count against its limit.
+func (w *Worker) SpillDir() *spill.Dir { return w.resources.Space.Disk }
+
 // Formats returns the worker's file formats and what they cache, for a planner in the same process to share.
 func (w *Worker) Formats() *source.Formats { return w.resources.Formats }
 

@@ -44,7 +44,6 @@ type Reader struct {
 
 	block  row.Block
 	cursor row.Cursor
-	refs   []row.Ref
 }
 
 // NewReader reads the given columns, or all if that is nil, from blocks that r owns. It holds one block at a time.
@@ -62,16 +61,14 @@ func (r *Reader) Frames(source Blocks) work.Processor[*frame.Frame] {
 	})
 }
 
-// Rows returns the encoded rows of the current frame.
-func (r *Reader) Rows() ([]row.Ref, row.NullMask) { return r.refs, r.block.Nulls() }
-
 type blockFrames Reader
 
 func (r *blockFrames) Next(*work.Turn) (work.Step[*frame.Frame], error) {
-	if r.refs = r.cursor.Next(r.layout, r.scratch); len(r.refs) == 0 {
+	refs := r.cursor.Next(r.layout, r.scratch)
+	if len(refs) == 0 {
 		return work.Done[*frame.Frame](), nil
 	}
-	return work.Emit(r.decoder.Frame(r.refs, r.block.Nulls())), nil
+	return work.Emit(r.decoder.Frame(refs, r.block.Nulls())), nil
 }
 
 func (r *blockFrames) Close() {
