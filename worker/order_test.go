@@ -45,6 +45,7 @@ func ordersOf(query string) (orders []protocol.Order) {
 // admit has a worker build an order, which is never started, and returns why it would not.
 func admit(t *testing.T, w *worker.Worker, order *protocol.Order) (refusal error) {
 	control := must(w.Open(protocol.Attempt{}))
+	defer control.Close()
 	if err := control.Send(protocol.Command{Order: order}); err != nil {
 		t.Fatal(err)
 	}
@@ -65,6 +66,7 @@ func TestAMalformedOrderIsRefused(t *testing.T) {
 	project := func(o *protocol.Order) *protocol.Node { return o.Phase.Stages[0].Root }
 	for name, harm := range map[string]func(*protocol.Order){
 		"no phase":           func(o *protocol.Order) { o.Phase = nil },
+		"no stages":          func(o *protocol.Order) { o.Phase.Stages = nil },
 		"a stage missing":    func(o *protocol.Order) { o.Phase.Stages[0] = nil },
 		"a slot not placed":  func(o *protocol.Order) { o.Slots = []int{2} },
 		"vast fan-out":       func(o *protocol.Order) { o.Phase.Stages[0].Output.Bits = 40 },

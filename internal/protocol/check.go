@@ -34,7 +34,7 @@ func (o *Order) Check() error {
 	if p == nil {
 		return malformed("it has no phase")
 	} else if len(p.Stages) == 0 {
-		return require(len(p.Edges) == 0, "it has edges without stages")
+		return require(len(p.Edges)+len(o.Slots) == 0, "it has no stages")
 	}
 	isSlot := func(slot int) bool { return slot >= 0 && slot < len(o.Placement.Addresses) }
 	err := cmp.Or(

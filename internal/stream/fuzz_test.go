@@ -53,8 +53,14 @@ func soundCheckpoint(f *testing.F) (file []byte, held string) {
 // At offset 0 the bytes are a server's record of a stream instead.
 func FuzzCheckpoint(f *testing.F) {
 	sound, want := soundCheckpoint(f)
+	var used []int // most of the file is empty
+	for at, b := range sound {
+		if b != 0 || at > 0 && sound[at-1] != 0 {
+			used = append(used, at)
+		}
+	}
 	for _, part := range []string{"second.csv", "third.csv", `1,"random"`, "bigint", "checksum", "TABLE done"} {
-		f.Add(uint16(strings.LastIndex(string(sound), part)), []byte("7"))
+		f.Add(uint16(slices.Index(used, strings.LastIndex(string(sound), part))), []byte("7"))
 	}
 	definition, err := json.Marshal(record{Format: storedFormat, Definition: Definition{Source: "in/*", SQL: "TABLE batch", Settle: new(Duration(1))}})
 	must(f, err)
@@ -69,7 +75,7 @@ func FuzzCheckpoint(f *testing.F) {
 			return
 		}
 		changed := slices.Clone(sound)
-		copy(changed[int(offset)%len(sound):], patch)
+		copy(changed[used[int(offset)%len(used)]:], patch)
 		must(t, os.WriteFile(filepath.Join(dir, checkpointFile), changed, 0o600))
 		if got, err := contents(t, dir); err == nil && got != want || err != nil && !strings.Contains(err.Error(), dir) {
 			t.Fatalf("got %s, %v\nwant %s", got, err, want)
