@@ -10,6 +10,9 @@ import (
 	"os"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/weirdb/weir/internal/sql"
 	"github.com/weirdb/weir/internal/sqlerr"
 	"github.com/weirdb/weir/internal/stream"
@@ -54,9 +57,15 @@ func ReaderScript(name string, r io.Reader) Script {
 	return Script{Name: name, open: func() (io.ReadCloser, error) { return io.NopCloser(r), nil }}
 }
 
-// FileScript is the SQL in a file.
+// FileScript is the SQL in a file, which may be UTF-16 if it starts with a byte-order mark.
 func FileScript(path string) Script {
-	return Script{Name: path, open: func() (io.ReadCloser, error) { return os.Open(path) }}
+	return Script{Name: path, open: func() (io.ReadCloser, error) {
+		file, err := os.Open(path)
+		return struct {
+			io.Reader
+			io.Closer
+		}{transform.NewReader(file, unicode.BOMOverride(transform.Nop)), file}, err
+	}}
 }
 
 // Each runs the script's statements in order, up to the first that fails. Its error is for Report.
