@@ -88,6 +88,11 @@ func (s *soak) spill(t *testing.T, q query, retain bool) error {
 		t.Errorf("nothing spilled in %s", q.sql)
 	}
 	_, dropErr := s.ask("DROP TABLE IF EXISTS links") // the upsert's
+	for path := range s.home.warehouse(t) {
+		if strings.HasPrefix(path, "links-") {
+			t.Fatalf("%s has outlived its table: %v", path, dropErr)
+		}
+	}
 	return errors.Join(err, dropErr)
 }
 

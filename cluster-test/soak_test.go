@@ -30,6 +30,8 @@ const turnsPerFailure = 100
 type soak struct {
 	*cluster
 	coordinator api
+	// home reads the coordinator's container.
+	home *meter
 	// load ends when the time is up, or at the first fault that is found.
 	load context.Context
 	// spilling is offered, at the start of each large query, a channel that is closed at its end.
@@ -58,21 +60,22 @@ func TestSoak(t *testing.T) {
 	s.coordinator = s.api(t, "coordinator")
 	s.coordinator.await(t, s.coordinator.submit(t, makeTable+";"+makeAccounts))
 
-	large := []query{join(), sorted(), aggregate(), upsert()}
+	large := []query{upsert(), join(), sorted(), aggregate()}
 	writers, feed, churn := []*writer{s.newWriter(0), s.newWriter(1)}, s.startFeed(t), &churn{soak: s}
-	home, steady := s.newMeter(t, "coordinator"), s.newMeter(t, steadyWorker)
+	s.home = s.newMeter(t, "coordinator")
+	steady := s.newMeter(t, steadyWorker)
 	activities := []*activity{
 		{name: "lookups", pause: 2 * time.Second, turn: s.lookUp},
 		{name: "spills", pause: 80 * time.Second, turn: func(t *testing.T, n int) error { return s.spill(t, large[n%len(large)], n%3 == 0) }},
 		{name: "writer 1", pause: 5 * time.Second, turn: writers[0].write},
 		{name: "writer 2", pause: 5 * time.Second, turn: writers[1].write},
 		{name: "stream", pause: 6 * time.Second, turn: feed.addFile},
-		{name: "abandoned", pause: 15 * time.Second, turn: func(t *testing.T, n int) error { return s.abandon(t, n, large[0]) }},
+		{name: "abandoned", pause: 15 * time.Second, turn: func(t *testing.T, n int) error { return s.abandon(t, n, large[1]) }},
 		{name: "HTTP sessions", pause: 12 * time.Second, turn: s.httpSession},
 		{name: "PostgreSQL sessions", pause: 12 * time.Second, turn: s.postgresSessions(t)},
 		{name: "worker changes", pause: 10 * time.Second, turn: churn.change},
 		{name: "readings", pause: 3 * time.Second, turn: func(t *testing.T, _ int) error {
-			home.read(t)
+			s.home.read(t)
 			steady.read(t)
 			return nil
 		}},
@@ -94,13 +97,13 @@ func TestSoak(t *testing.T) {
 	printRow(report, fmt.Sprintf("\n%.0f queries, %.0f retries; %d workers killed, %d added; %d writes settled by reading\n",
 		scraped.sum(t, "weir_queries_total"), scraped.sum(t, "weir_query_retries_total"), churn.killed, churn.added,
 		writers[0].settled+writers[1].settled))
-	checkFlat(t, report, home, steady)
+	checkFlat(t, report, s.home, steady)
 
 	feed.finish(t)
 	for _, w := range writers {
 		must(t, w.verify(t))
 	}
-	s.checkReleased(t, home)
+	s.checkReleased(t)
 }
 
 // keepUp runs the activities until the time is up and each has finished its turn.
@@ -139,10 +142,10 @@ func (s *soak) sleep(d time.Duration) bool {
 }
 
 // checkReleased ends by stopping every node, since one that has leaked memory of its pool exits with an error.
-func (s *soak) checkReleased(t *testing.T, home *meter) {
+func (s *soak) checkReleased(t *testing.T) {
 	nodes := slices.Sorted(maps.Keys(s.containers))
 	s.awaitWorkers(t, len(nodes)-1)
-	s.checkNoOrphans(t, home)
+	s.checkNoOrphans(t)
 	s.awaitIdle(t, nodes...)
 	for _, name := range []string{"weir_queries", "weir_sessions"} {
 		if value := s.coordinator.metric(t, name); value != 0 {
@@ -158,12 +161,12 @@ func (s *soak) checkReleased(t *testing.T, home *meter) {
 }
 
 // checkNoOrphans expects VACUUM to leave only the files of the current snapshot.
-func (s *soak) checkNoOrphans(t *testing.T, home *meter) {
-	s.coordinator.exchange(t, http.MethodPost, "/v1/sql", "DROP TABLE IF EXISTS links; VACUUM accounts", nil)
+func (s *soak) checkNoOrphans(t *testing.T) {
+	s.coordinator.exchange(t, http.MethodPost, "/v1/sql", "VACUUM accounts", nil)
 	want, err := s.ask("SELECT data_files + delete_files FROM snapshots('accounts')")
 	must(t, err)
 	var data []string
-	for path := range home.warehouse(t) {
+	for path := range s.home.warehouse(t) {
 		if dataFile.MatchString(path) {
 			data = append(data, path)
 		} else if !otherFile.MatchString(path) {

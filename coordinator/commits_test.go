@@ -151,6 +151,14 @@ func TestCancelledWritesLeaveNothing(t *testing.T) {
 	}
 }
 
+func TestADropGivesTheDiskBackAtOnce(t *testing.T) {
+	w := newWarehouse(t, storage.Local{}, createPairs, "INSERT INTO t VALUES (1, 1)", "CREATE TABLE u AS SELECT * FROM t")
+	before := w.dataFiles()
+	if w.answer("DROP TABLE t, u"); before != 2 || w.dataFiles() != 0 {
+		t.Errorf("%d of %d files are left", w.dataFiles(), before)
+	}
+}
+
 func TestRowsLostAfterACommitAreNotTakenForAFailedWrite(t *testing.T) {
 	w := newWarehouse(t, storage.Local{}, createPairs)
 	ctx, cancel := context.WithCancel(t.Context())

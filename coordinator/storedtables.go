@@ -66,6 +66,7 @@ func hasCode(err error, code sqlerr.Code) bool {
 
 func (st *statement) drop(drop *sql.Drop) error {
 	ctx, tables := st.result.ctx, st.result.tables.Catalog
+	st.result.tables.close() // the states that were bound must not keep files alive
 	excused := func(err error) bool { return err == nil || drop.MissingOK && hasCode(err, sqlerr.UndefinedTable) }
 	for _, name := range drop.Tables {
 		if err := st.alone(name, func() error { return tables.Drop(ctx, name) }); !excused(err) {

@@ -13,7 +13,7 @@ import (
 
 // Drop removes a table. The code is sqlerr.UndefinedTable if there is none.
 //
-// Its files go at once, or with a later Drop or Vacuum if a reader may need them. Those of a table whose folder weir
+// Its files go at once, or with a later Drop, Vacuum or sweep if a reader may need them. Those of a table whose folder weir
 // did not make are left alone.
 func (c *Catalog) Drop(ctx context.Context, name string) error {
 	err := c.drop(ctx, name)
@@ -23,10 +23,15 @@ func (c *Catalog) Drop(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
+	c.tryPurgeLoose(ctx)
+	return nil
+}
+
+// tryPurgeLoose only logs a failure, since the notes stay for the next try.
+func (c *Catalog) tryPurgeLoose(ctx context.Context) {
 	if err := c.purgeLoose(ctx); err != nil {
 		c.log.Warn("cannot remove the files of dropped tables", "error", err)
 	}
-	return nil
 }
 
 func (c *Catalog) drop(ctx context.Context, name string) error {

@@ -62,7 +62,7 @@ func (c *Catalog) vacuum(ctx context.Context, name string) error {
 	return s.run(ctx)
 }
 
-// sweepLater removes, beside the table's writers, the files of snapshots that a commit has expired.
+// sweepLater removes, beside the table's writers, the files of snapshots that a commit has expired, and of dropped tables.
 // On an object store none is old enough yet.
 func (c *Catalog) sweepLater(m *metadata) {
 	folder := m.folder()
@@ -79,6 +79,7 @@ func (c *Catalog) sweepLater(m *metadata) {
 		if err := s.run(context.Background()); err != nil && !hasCode(err, sqlerr.UndefinedFile) {
 			c.log.Warn("cannot remove the files of expired snapshots", "table", m.name, "error", err)
 		}
+		c.tryPurgeLoose(context.Background())
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		delete(c.sweeping, folder)

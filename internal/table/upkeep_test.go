@@ -135,6 +135,25 @@ func TestDropSparesAReadersFiles(t *testing.T) {
 	})
 }
 
+func TestASweepTakesWhatADropHadToSpare(t *testing.T) {
+	c := open(t, Config{Warehouse: t.TempDir()})
+	create(t, c, "kept", rows{1: "a"})
+	create(t, c, "dropped", rows{1: "a"})
+	folder, reader := current(t, c, "dropped").folder(), load(t, c, "dropped")
+	must(t, c.Drop(ctx, "dropped"))
+	sweep := func() {
+		c.sweepLater(current(t, c, "kept"))
+		c.sweeps.Wait()
+	}
+	sweep()
+	wantScan(t, reader, rows{1: "a"})
+	reader.Release()
+	sweep()
+	if _, err := os.Stat(folder); err == nil {
+		t.Error("the dropped table's folder is left")
+	}
+}
+
 func TestObjectStoreKeepsFilesForTheGracePeriod(t *testing.T) {
 	warehouse := "s3://bucket" + t.TempDir()
 	c := open(t, Config{Warehouse: warehouse, CatalogURL: "sqlite:" + t.TempDir() + "/catalog.db", FS: bucket{}})
