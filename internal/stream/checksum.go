@@ -25,14 +25,10 @@ func (s *state) encode() ([]byte, error) {
 	return withChecksum(bytes.TrimSuffix(text, []byte("}"))), err
 }
 
-// decode reports whether text is sound, and whether it has a checksum, as all but a new checkpoint's does.
-func (s *state) decode(text []byte) (sound, checked bool) {
-	if end := bytes.LastIndex(text, []byte(checksumMember)); end >= 0 {
-		return bytes.Equal(text, withChecksum(text[:end])) && json.Unmarshal(text, s) == nil, true
-	}
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.DisallowUnknownFields()
-	return json.Valid(text) && decoder.Decode(s) == nil, false
+// decode reports whether text is sound. Only a new checkpoint's has no checksum.
+func (s *state) decode(text []byte) bool {
+	end := bytes.LastIndex(text, []byte(checksumMember))
+	return string(text) == "{}" || end >= 0 && bytes.Equal(text, withChecksum(text[:end])) && json.Unmarshal(text, s) == nil
 }
 
 // sumOfNames adds up the hashes of the names in a table. They must come in order, or a look-up could miss one.
@@ -42,7 +38,7 @@ func (c *checkpoint) sumOfNames(table string) (sum uint64, err error) {
 	err = c.eachRow(func(rows *sql.Rows) error {
 		if err := rows.Scan(&name); err != nil {
 			return err
-		} else if bytes.Compare(name, last) <= 0 {
+		} else if last != nil && bytes.Compare(name, last) <= 0 {
 			return c.damaged()
 		}
 		sum, last = sum+xxh3.Hash(name), append(last[:0], name...)
@@ -53,8 +49,7 @@ func (c *checkpoint) sumOfNames(table string) (sum uint64, err error) {
 
 // verify takes the state from its stored text, and holds the names of files against it.
 func (c *checkpoint) verify(text []byte) error {
-	sound, checked := c.decode(text)
-	if !sound {
+	if !c.decode(text) {
 		return c.damaged()
 	}
 	done, err := c.sumOfNames("done")
@@ -62,10 +57,9 @@ func (c *checkpoint) verify(text []byte) error {
 		return err
 	}
 	recorded, err := c.sumOfNames("recorded")
-	if err == nil && checked && (done != c.DoneSum || recorded != c.RecordedSum) {
+	if err == nil && (done != c.DoneSum || recorded != c.RecordedSum) {
 		return c.damaged()
 	}
-	c.DoneSum, c.RecordedSum = done, recorded
 	return err
 }
 
