@@ -20,6 +20,16 @@ func (s *Session) Configure(values map[string]string) error {
 	})
 }
 
+// thenConfigure has a statement that has started change the settings that it names in set_config.
+func thenConfigure(start func(*statement) error) func(*statement) error {
+	return func(st *statement) error {
+		if err := start(st); err != nil || st.env.Configured == nil {
+			return err
+		}
+		return st.session.Configure(st.env.Configured)
+	}
+}
+
 // KeptBytes estimates the Go heap that the session's views and settings take, for a server with many sessions to count.
 func (s *Session) KeptBytes() (total int64) {
 	s.mu.Lock()

@@ -6,6 +6,7 @@ import (
 	"github.com/weirdb/weir/internal/progress"
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/syscatalog"
+	"github.com/weirdb/weir/internal/types"
 )
 
 // introspection implements syscatalog.Engine for one statement.
@@ -29,6 +30,18 @@ func (in *introspection) Settings() (all []syscatalog.Setting) {
 		all = append(all, syscatalog.Setting{Name: name, Value: show(in.settings), Default: show(defaults)})
 	}
 	return all
+}
+
+func (in *introspection) Preview(name string, value types.Value) (string, error) {
+	known, err := findSetting(name)
+	if err != nil {
+		return "", err
+	} else if value.Null {
+		return known.show(in.settings.defaults()), nil
+	}
+	changed := in.settings
+	err = changed.set(name, value.Text)
+	return known.show(changed), err
 }
 
 func (in *introspection) Queries() (all []progress.Status) {

@@ -14,7 +14,7 @@ func (c *Coordinator) Queries() *progress.Registry { return c.queries }
 
 // runListed is run for a statement that a user sent. It is a query of its own, unless its front end has listed it as part of one.
 func (s *Session) runListed(ctx context.Context, text string, params map[string]sql.Param, do func(*statement) error) (*Result, error) {
-	if progress.IsUnlisted(ctx) {
+	if do = thenConfigure(do); progress.IsUnlisted(ctx) {
 		return s.run(ctx, text, params, do)
 	}
 	ctx, cancel := context.WithCancelCause(ctx)

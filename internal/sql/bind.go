@@ -63,6 +63,8 @@ type binder struct {
 	definitions map[string]*Parsed
 	// numbered has the casts to regclass and its like that stand for numbers.
 	numbered map[*pg.Node]bool
+	// onlyOutputs is the select list of a statement that has nothing else.
+	onlyOutputs []*pg.Node
 	// columnsOnly leaves out the rows of the catalog's tables.
 	columnsOnly bool
 	// views lists the views that are being bound, outermost first.

@@ -9,12 +9,14 @@ import (
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/sql"
 	"github.com/weirdb/weir/internal/syscatalog"
+	"github.com/weirdb/weir/internal/types"
 )
 
 type idleEngine struct{}
 
 func (idleEngine) Connection() syscatalog.Connection           { return syscatalog.Connection{} }
 func (idleEngine) Settings() []syscatalog.Setting              { return nil }
+func (idleEngine) Preview(string, types.Value) (string, error) { return "", nil }
 func (idleEngine) Queries() []progress.Status                  { return nil }
 func (idleEngine) Nodes(context.Context) []protocol.NodeStatus { return nil }
 

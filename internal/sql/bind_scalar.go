@@ -53,6 +53,9 @@ func (b *binder) clockValue(f *pg.SQLValueFunction) *expr.Expr {
 
 // scalarCall binds a call of a function in the registry.
 func (q *block) scalarCall(name string, f *pg.FuncCall) *expr.Expr {
+	if name == setConfigName {
+		return q.setConfig(f)
+	}
 	args := q.arguments(name, f)
 	if name == "age" && len(args) == 1 {
 		args = slices.Insert(args, 0, q.now(types.Date))

@@ -16,8 +16,7 @@ func (b *binder) statement(n *pg.Node) Statement {
 	}
 	switch s := n.Node.(type) {
 	case *pg.Node_SelectStmt:
-		columns := b.setResult(b.query(n, nil))
-		return &Query{Columns: columns, Tree: b.tree}
+		return b.topQuery(n)
 	case *pg.Node_CopyStmt:
 		if b.env.HasClient && b.source.copiesWithClient() {
 			return b.copyWithClient(s.CopyStmt)
@@ -88,6 +87,7 @@ func (b *binder) explain(s *pg.ExplainStmt) Statement {
 	}
 	switch bound := b.statement(s.Query).(type) {
 	case *Query:
+		refuse(b.env.Configured != nil, "EXPLAIN of "+setConfigName, 0)
 	case *Write:
 		refuse(bound.Tree == nil, "EXPLAIN of a statement without a plan", 0)
 		explain.Write, bound.Batch = bound, nil

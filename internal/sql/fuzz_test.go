@@ -30,6 +30,7 @@ type sketch map[string]*catalog.Table
 
 func (sketch) Connection() syscatalog.Connection           { return syscatalog.Connection{} }
 func (sketch) Settings() []syscatalog.Setting              { return nil }
+func (sketch) Preview(string, types.Value) (string, error) { return "", nil }
 func (sketch) Queries() []progress.Status                  { return nil }
 func (sketch) Nodes(context.Context) []protocol.NodeStatus { return nil }
 

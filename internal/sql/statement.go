@@ -35,6 +35,8 @@ type Env struct {
 	Zone string
 	// Reserve, if set, is asked for the bytes that each use of a view adds to Checked.Cost.
 	Reserve func(bytes int64) error
+	// Configured is set by Bind, to the settings that the statement changes with set_config if it runs.
+	Configured map[string]string
 }
 
 // Warehouse is the stored tables and views. The tables that it returns can be read until the statement ends.

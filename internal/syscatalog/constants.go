@@ -19,7 +19,7 @@ func (s *Snapshot) Constant(name string) (types.Value, types.Type) {
 	case "version":
 		return valueOf(ServerVersion), types.Text
 	case "settings":
-		return mapOf(types.Text, types.Text, collect(s.Engine.Settings(), func(s Setting) []row { return []row{{s.Name, s.Value}} }))
+		return mapOf(types.Text, types.Text, collect(s.Engine.Settings(), s.settingEntry))
 	case "schema_oids":
 		return mapOf(types.Text, types.Int64, s.schemaRows())
 	case "schema_names":
@@ -48,6 +48,13 @@ func (s *Snapshot) Constant(name string) (types.Value, types.Type) {
 		return mapOf(types.Int64, types.List(types.Text), collect(s.relations(), s.keyDefinitions))
 	}
 	panic("the catalog has no constant $" + name)
+}
+
+func (s *Snapshot) settingEntry(setting Setting) []row {
+	if value, changed := s.Changed[setting.Name]; changed {
+		setting.Value = value
+	}
+	return []row{{setting.Name, setting.Value}}
 }
 
 func collect[T any](items []T, entries func(T) []row) (all []row) {

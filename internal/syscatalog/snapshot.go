@@ -9,12 +9,15 @@ import (
 	"github.com/weirdb/weir/internal/catalog"
 	"github.com/weirdb/weir/internal/progress"
 	"github.com/weirdb/weir/internal/protocol"
+	"github.com/weirdb/weir/internal/types"
 )
 
 // Engine is a session, and what it sees of its coordinator.
 type Engine interface {
 	Connection() Connection
 	Settings() []Setting
+	// Preview returns what a setting would show once it is set to a text, or with NULL reset.
+	Preview(name string, value types.Value) (string, error)
 	Queries() []progress.Status
 	Nodes(ctx context.Context) []protocol.NodeStatus
 }
@@ -54,8 +57,22 @@ type Snapshot struct {
 	Columns   func(view Relation) []catalog.ColumnDefinition
 	// Keywords has the grammar's words, each with PostgreSQL's letter for its kind: U if it is unreserved.
 	Keywords func() map[string]string
+	// Changed has the settings that the statement will change.
+	Changed map[string]string
 
 	numbered []Relation
+}
+
+// Change notes that the statement will change a setting, and returns what that will show. current_setting then gives the same.
+func (s *Snapshot) Change(name string, value types.Value) (string, error) {
+	shown, err := s.Engine.Preview(name, value)
+	if err != nil {
+		return "", err
+	} else if s.Changed == nil {
+		s.Changed = map[string]string{}
+	}
+	s.Changed[name] = shown
+	return shown, nil
 }
 
 // PostgreSQL's own numbers, where it has one.

@@ -31,6 +31,10 @@ async def main():
     async with asyncpg.create_pool(min_size=1, max_size=2) as pool:
         for name, value in VALUES.items():
             same(tuple(await pool.fetchrow(f"SELECT $1::{name}, $2::{name}[]", value, [value, None])), (value, [value, None]))
+        async with pool.acquire() as connection:
+            prepared = await connection.prepare("SELECT set_config($1, $2, false)")
+            same(await prepared.fetchval("application_name", "renamed"), "renamed")
+            same(connection.get_settings().application_name, "renamed")
         await pool.execute("CREATE TABLE t (id int PRIMARY KEY, tags bigint[])")
         same(await pool.fetchval("SELECT table_name FROM information_schema.tables WHERE table_schema = $1", "public"), "t")
         await pool.executemany("INSERT INTO t VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET tags = excluded.tags", [(1, [1]), (1, [2])])
