@@ -25,6 +25,8 @@ const (
 type suspects struct {
 	mu    sync.Mutex
 	since map[string]time.Time
+	// relapse is when one was last lost again while it was suspect.
+	relapse time.Time
 }
 
 func (s *suspects) add(id string) {
@@ -34,6 +36,9 @@ func (s *suspects) add(id string) {
 		s.since = map[string]time.Time{}
 	}
 	maps.DeleteFunc(s.since, func(_ string, since time.Time) bool { return time.Since(since) > suspicion })
+	if _, listed := s.since[id]; listed {
+		s.relapse = time.Now()
+	}
 	s.since[id] = time.Now()
 }
 
@@ -42,6 +47,17 @@ func (s *suspects) has(m protocol.Member) bool {
 	defer s.mu.Unlock()
 	since, listed := s.since[m.ID]
 	return listed && time.Since(since) <= suspicion
+}
+
+// worthTrying chooses among workers that are all suspect. Once that has failed it gives only the one that was lost
+// longest ago, since a dead one among them would use up a query's retries.
+func (s *suspects) worthTrying(all []protocol.Member) []protocol.Member {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if time.Since(s.relapse) > suspicion {
+		return all
+	}
+	return []protocol.Member{slices.MinFunc(all, func(a, b protocol.Member) int { return s.since[a.ID].Compare(s.since[b.ID]) })}
 }
 
 // others returns the other nodes that take new work, in a stable order.
@@ -61,7 +77,7 @@ func (c *Coordinator) chooseWorkers(ctx context.Context) ([]protocol.Member, err
 	for {
 		all, changed := c.others()
 		if tryAnyway == nil && len(all) > 0 {
-			return all, nil
+			return c.suspects.worthTrying(all), nil
 		}
 		if trusted := slices.DeleteFunc(all, c.suspects.has); len(trusted) > 0 || c.cluster.Works {
 			return trusted, nil
