@@ -2,12 +2,14 @@ package simulation
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/weirdb/weir/internal/sqlerr"
 	"github.com/weirdb/weir/internal/storage"
 	"github.com/weirdb/weir/internal/stream"
 )
@@ -59,6 +61,9 @@ func (c *client) runStream(perBatch int) bool {
 	}, w.checkpoint)
 	if err == nil {
 		err = s.Run(c.ctx)
+	}
+	if errors.Is(err, context.Canceled) { // Open passes its context's error on as it is
+		err = sqlerr.From(err, sqlerr.Canceled)
 	}
 	w.note("the stream has ended: %v", err)
 	if c.checkExcused("the stream", err); err != nil || c.ctx.Err() != nil {
