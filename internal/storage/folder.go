@@ -169,7 +169,7 @@ func (f *localFolder) sync() error {
 			return err
 		}
 	}
-	return fs.WalkDir(f.draft.FS(), ".", func(name string, _ fs.DirEntry, err error) error {
+	return fs.WalkDir(f.draft.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}
@@ -177,7 +177,10 @@ func (f *localFolder) sync() error {
 		if err != nil {
 			return err
 		}
-		return errors.Join(f.names.sync(file), file.Close())
+		if err = f.names.sync(file); entry.IsDir() {
+			err = unlessUnsyncable(err)
+		}
+		return errors.Join(err, file.Close())
 	})
 }
 

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -48,6 +49,28 @@ func TestACommitWhoseFolderCannotBeSyncedIsNotAcknowledged(t *testing.T) {
 
 	syncs.err = syscall.EINVAL
 	must(t, create("where no folder can be synced").Commit())
+}
+
+// noFolderSyncs is a file system that can only sync files.
+type noFolderSyncs struct{}
+
+func (noFolderSyncs) Sync(f *os.File) error {
+	info, err := f.Stat()
+	if err == nil && info.IsDir() {
+		return syscall.EINVAL
+	}
+	return err
+}
+
+func TestAFolderIsWrittenWhereNoFolderCanBeSynced(t *testing.T) {
+	target := t.TempDir() + "/out"
+	folder, err := Local{Syncer: noFolderSyncs{}}.CreateFolder(t.Context(), target, false)
+	must(t, err)
+	w, err := folder.Create(t.Context(), "year=1/part")
+	must(t, err)
+	must(t, errors.Join(w.Commit(), w.Close(), folder.Commit(t.Context()), folder.Close()))
+	_, err = os.Stat(target + "/year=1/part")
+	must(t, err)
 }
 
 func TestMakeFolderSyncsWhatAnEarlierTryLeftUnsynced(t *testing.T) {

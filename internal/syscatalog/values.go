@@ -63,8 +63,7 @@ func listOf[T any](elem types.Type, items []T) types.Value {
 	return types.TextValue(string(nested.AppendEnd(encoded)))
 }
 
-// mapOf returns a map of rows that are a key and a value.
-// mapOf lets the first of the entries for a key count.
+// mapOf returns a map of rows that are a key and a value. Of those with one key, the first counts.
 func mapOf(key, value types.Type, entries []row) (types.Value, types.Type) {
 	encoded := nested.AppendOpen(nil)
 	for _, entry := range slices.Backward(entries) {
