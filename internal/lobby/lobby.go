@@ -16,8 +16,9 @@ const (
 	// about a thousand nodes, or for the greetings of two thousand streams.
 	MaxGuestBytes = 256 << 10
 	maxGuests     = 32
-	// leastStay is how long a guest keeps its place while others wait.
-	leastStay = time.Second
+	// While others wait, a guest keeps its place for leastStay after it was last heard, and for longestStay in all.
+	// A login over a long distance takes several round trips.
+	leastStay, longestStay = time.Second, 5 * time.Second
 )
 
 var errTooMuch = fmt.Errorf("refused: the caller sent %d KiB before it had shown the secret", MaxGuestBytes>>10)
@@ -34,28 +35,28 @@ type Lobby struct {
 // New returns an empty lobby.
 func New() *Lobby { return &Lobby{left: make(chan struct{}, 1)} }
 
-// Enter is for one goroutine. If the lobby is full it waits, for leastStay at most, and then closes the earliest
-// guest, so that silent callers lock nobody out.
+// Enter is for one goroutine. If the lobby is full it waits until a guest goes or its time is up, and then closes
+// that one, so that stalled callers lock nobody out.
 func (l *Lobby) Enter(conn net.Conn) *Guest {
 	g := &Guest{Conn: conn, lobby: l}
-	for earliest := l.seat(g); earliest != nil; earliest = l.seat(g) {
+	for next := l.seat(g); next != nil; next = l.seat(g) {
 		select {
 		case <-l.left:
-		case <-time.After(leastStay - time.Since(earliest.since)):
-			if l.remove(earliest) {
-				_ = earliest.Conn.Close() // its server finds out by reading
+		case <-time.After(time.Until(next.due())):
+			if time.Until(next.due()) <= 0 && l.remove(next) {
+				_ = next.Conn.Close() // its server finds out by reading
 			}
 		}
 	}
 	return g
 }
 
-// seat returns nil if there was room, and else the earliest guest.
+// seat returns nil if there was room, and else the guest whose time is up first.
 func (l *Lobby) seat(g *Guest) *Guest {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(l.guests) >= maxGuests {
-		return l.guests[0]
+		return slices.MinFunc(l.guests, func(a, b *Guest) int { return a.due().Compare(b.due()) })
 	}
 	g.since, l.guests = time.Now(), append(l.guests, g)
 	return nil
@@ -83,6 +84,13 @@ type Guest struct {
 	since    time.Time
 	read     int
 	admitted atomic.Bool
+	// heard is how long after since the last read ended.
+	heard atomic.Int64
+}
+
+// due returns when the guest may lose its place.
+func (g *Guest) due() time.Time {
+	return g.since.Add(min(time.Duration(g.heard.Load())+leastStay, longestStay))
 }
 
 // Admit lifts the bounds. It may be called again, and beside a read.
@@ -100,6 +108,7 @@ func (g *Guest) Read(into []byte) (int, error) {
 	}
 	n, err := g.Conn.Read(into[:min(len(into), MaxGuestBytes-g.read)])
 	g.read += n
+	g.heard.Store(int64(time.Since(g.since)))
 	return n, err
 }
 

@@ -55,3 +55,21 @@ func TestAFullLobbyWaitsForAPlaceAndThenTakesTheEarliests(t *testing.T) {
 		}
 	})
 }
+
+func TestAGuestThatIsHeardKeepsItsPlaceForAWhile(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, start := New(), time.Now()
+		for range maxGuests {
+			g := l.Enter(&endless{})
+			go func() {
+				for time.Since(start) < longestStay-leastStay/2 {
+					time.Sleep(leastStay / 2)
+					_, _ = g.Read(make([]byte, 1)) // it never fails
+				}
+			}()
+		}
+		if l.Enter(&endless{}); time.Since(start) != longestStay {
+			t.Errorf("entered after %v, want %v", time.Since(start), longestStay)
+		}
+	})
+}
