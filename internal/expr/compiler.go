@@ -1,7 +1,7 @@
 package expr
 
 import (
-	"encoding/binary"
+	"hash/maphash"
 	"slices"
 
 	"github.com/weirdb/weir/frame"
@@ -64,30 +64,31 @@ func (c *compiler) share(exprs ...*Expr) []*Expr {
 		column int
 		value  types.Value
 		name   string
-		args   string
 	}
-	known, ids := map[identity]*Expr{}, map[*Expr]uint32{}
+	type argument struct {
+		after uint64
+		arg   *Expr
+	}
+	known, seed := map[uint64]*Expr{}, maphash.MakeSeed() // by hash, since a large expression would need far more for whole keys
 	var intern func(e *Expr) *Expr
 	intern = func(e *Expr) *Expr {
 		if e = flattenJoins(lowerIn(e)); e.Is(inSet) && len(e.Args) > maxSharedSet {
 			c.bundle.Charge(int64(len(e.Args)) * bytesPerSetItem)
 			e = call(inSet, e.Type, slices.Concat([]*Expr{intern(e.Args[0])}, e.Args[1:])...)
 			c.uses[e.Args[0]]++
-			ids[e] = uint32(len(ids))
 			return e
 		}
 		e = e.mapArgs(intern)
-		var args []byte
+		key := maphash.Comparable(seed, identity{e.Kind, e.Type, e.Column, e.Value, e.Func})
 		for _, arg := range e.Args {
-			args = binary.LittleEndian.AppendUint32(args, ids[arg])
+			key = maphash.Comparable(seed, argument{key, arg})
 		}
-		key := identity{e.Kind, e.Type, e.Column, e.Value, e.Func, string(args)}
 		if e.Kind == KindCall && overloadOf(e).has(volatile) {
 			e = call(e.Func, e.Type, e.Args...) // each mention is a call of its own
-		} else if first := known[key]; first != nil {
+		} else if first := known[key]; first != nil && Same(first, e) {
 			return first
 		}
-		known[key], ids[e] = e, uint32(len(ids))
+		known[key] = e
 		for _, arg := range e.Args {
 			c.uses[arg]++
 		}

@@ -63,7 +63,7 @@ func (c *invocation) load() (err error) {
 			return err
 		}
 	}
-	c.n, c.valid = c.scope.n, nil
+	c.n, c.valid, c.entry.current = c.scope.n, nil, rowOfCall{call: c}
 	for _, arg := range c.args {
 		switch {
 		case arg.Valid == nil || !c.strict:
@@ -154,6 +154,7 @@ func each[R any](f func(c *invocation, i int) (R, error)) routine {
 		}
 		for i := 0; i < len(out) && err == nil; i++ {
 			if c.valid.Has(i) {
+				c.entry.current.row = i
 				out[i], err = f(c, i)
 			}
 		}
@@ -204,7 +205,7 @@ func selectEach(c *invocation, out []int32, want bool, f func(i int) bool) []int
 	k := 0
 	for i := range c.n {
 		if c.valid.Has(i) {
-			out[k] = int32(i)
+			out[k], c.entry.current.row = int32(i), i
 			k += kernel.Bit(f(i) == want)
 		}
 	}

@@ -80,6 +80,7 @@ func putWithout(w *kernel.Writer, parent, member jsontext.Value) {
 }
 
 func removeMembers(c *invocation, i int, w *kernel.Writer) (err error) {
+	const stepsPerName = 8
 	v, by := c.json(0, i), c.args[1].Type
 	switch {
 	case v.Kind() < jsontext.Array:
@@ -94,7 +95,7 @@ func removeMembers(c *invocation, i int, w *kernel.Writer) (err error) {
 		if by == types.Text {
 			return !key.Is(c.text(1, i))
 		}
-		for names := c.items(1, i); err == nil && names.More() && c.entry.proceed(1); {
+		for names := c.items(1, i); err == nil && names.More() && c.entry.proceed(stepsPerName); {
 			if item := names.Next(); !item.IsNull() {
 				var name []byte
 				if name, err = c.textOf(item); key.Is(name) {

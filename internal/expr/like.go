@@ -83,8 +83,9 @@ func (s *segment) cutSuffix(text []byte) (rest []byte, ok bool) {
 	return text[:start], ok && len(rest) == 0
 }
 
-// cutThrough returns what follows the segment's first match in text.
-func (s *segment) cutThrough(text []byte) (rest []byte, ok bool) {
+// cutThrough returns what follows the segment's first match in text. It gives up if proceed says so.
+func (s *segment) cutThrough(text []byte, proceed func(steps int) bool) (rest []byte, ok bool) {
+	const fewChars, stepsPerChar = 16, 3
 	for {
 		at := bytes.Index(text, s.literal)
 		if at < 0 {
@@ -93,14 +94,14 @@ func (s *segment) cutThrough(text []byte) (rest []byte, ok bool) {
 		if s.more == nil {
 			return text[at+len(s.literal):], true
 		}
-		if rest, ok = s.cutPrefix(text[at:]); ok || at == len(text) {
+		if rest, ok = s.cutPrefix(text[at:]); ok || at == len(text) || s.chars > fewChars && !proceed(stepsPerChar*s.chars) {
 			return rest, ok
 		}
 		text = text[at+kernel.SkipChars(text[at:], 1):]
 	}
 }
 
-func (p likePattern) matches(text []byte) bool {
+func (p likePattern) matches(text []byte, proceed func(steps int) bool) bool {
 	ok, last := true, len(p)-1
 	if p[0].chars > 0 {
 		text, ok = p[0].cutPrefix(text)
@@ -112,7 +113,7 @@ func (p likePattern) matches(text []byte) bool {
 		text, ok = p[last].cutSuffix(text)
 	}
 	for i := 1; i < last && ok; i++ {
-		text, ok = p[i].cutThrough(text)
+		text, ok = p[i].cutThrough(text, proceed)
 	}
 	return ok
 }
@@ -151,7 +152,8 @@ func (p likePattern) test(marks []uint8) test {
 		}
 		clear(marks[:c.n])
 		for _, row := range candidates {
-			marks[row] = uint8(kernel.Bit(suffices || p.matches(views[row].Bytes())))
+			c.entry.current.row = int(row)
+			marks[row] = uint8(kernel.Bit(suffices || p.matches(views[row].Bytes(), c.entry.proceed)))
 		}
 		return kernel.SelectRange(out, marks[:c.n], 1, 1, want), nil
 	}
@@ -192,7 +194,7 @@ func compileLike(c *compiler, e *Expr) ([]*Expr, test) {
 			if err == nil {
 				p, err = patterns.get(c.text(1, i))
 			}
-			return err == nil && p.matches(c.text(0, i))
+			return err == nil && p.matches(c.text(0, i), c.entry.proceed)
 		})
 		return rows, err
 	}

@@ -44,7 +44,7 @@ func patternTest(c *compiler, e *Expr, op string) func(text, pattern []byte) (bo
 		patterns := lastParsed[likePattern]{parse: func(pattern string) (likePattern, error) { return parseLike(pattern, `\`, foldCase) }}
 		return func(text, pattern []byte) (bool, error) {
 			p, err := patterns.get(pattern)
-			return err == nil && p.matches(text), err
+			return err == nil && p.matches(text, c.entry.proceed), err
 		}
 	}
 	m := regexpForm{options: regex.Options{IgnoreCase: foldCase}, flagsAt: len(e.Args)}.prepare(c, call(op, types.Bool, e.Args[0], Col(0, types.Text)))

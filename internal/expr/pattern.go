@@ -2,10 +2,12 @@ package expr
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/weirdb/weir/internal/kernel"
 	"github.com/weirdb/weir/internal/regex"
 	"github.com/weirdb/weir/internal/sqlerr"
+	"github.com/weirdb/weir/internal/types"
 )
 
 // maxPatternBytes bounds a pattern or a template, whose parsed form is on the Go heap.
@@ -96,6 +98,22 @@ func (form regexpForm) prepare(c *compiler, e *Expr) *matcher {
 		c.bundle.Charge(unknownPatternBytes)
 	}
 	return m
+}
+
+// PatternBytes returns what e's own constant regular expression takes once it is compiled, or 0 if it has none.
+func PatternBytes(e *Expr) int {
+	if e.Is(Not) {
+		e = e.Args[0]
+	}
+	isSearch := e.Is("~") || e.Is("~*") || e.Is("substring") || strings.HasPrefix(e.Func, "regexp_")
+	if !isSearch || len(e.Args) < 2 || e.Args[1].Type != types.Text || !allConst(e.Args[1].Args) {
+		return 0
+	}
+	form := regexpForm{flagsAt: 2, options: regex.Options{IgnoreCase: e.Is("~*")}}
+	if pattern := form.matcher(call(e.Func, e.Type, e.Args[0], Fold(e.Args[1])), nil).constant; pattern != nil {
+		return pattern.Size()
+	}
+	return 0
 }
 
 func (form regexpForm) canFail(e *Expr) bool { return form.matcher(e, nil).constant == nil }

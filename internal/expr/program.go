@@ -1,8 +1,9 @@
 package expr
 
 import (
+	"cmp"
+
 	"github.com/weirdb/weir/frame"
-	"github.com/weirdb/weir/internal/sqlerr"
 )
 
 // A Program computes expressions over frames, on one thread.
@@ -41,8 +42,8 @@ func (p *Program) Eval(in *frame.Frame) (*frame.Frame, error) {
 	p.out.Len = in.Len
 	for i, output := range p.outputs {
 		var err error
-		if p.out.Columns[i], err = output(); err != nil {
-			return nil, err
+		if p.out.Columns[i], err = output(); err != nil || p.start.stopped != nil {
+			return nil, cmp.Or(err, p.start.stopped)
 		}
 	}
 	return &p.out, nil
@@ -75,7 +76,8 @@ func (p *Predicate) Select(in *frame.Frame) ([]int32, error) {
 		return p.rows[:0], nil
 	}
 	p.start.begin(in)
-	return p.filter(p.rows)
+	rows, err := p.filter(p.rows)
+	return rows, cmp.Or(err, p.start.stopped)
 }
 
 // entry is what must be set before compiled code runs on a frame.
@@ -86,31 +88,11 @@ type entry struct {
 	exprs []*Expr
 
 	bundle *frame.Bundle
-	// steps counts the work that has been reported to proceed, and stopped is why it must end, or nil.
-	steps   int
-	stopped error
-}
-
-// Work on one value looks for a cancel after so many steps. Where there is no query to cancel, as in folding, it has a budget.
-const (
-	stepsPerLook     = 1 << 20
-	stepsForConstant = 1 << 27
-)
-
-// proceed hears of work that may take long, and reports whether to go on.
-func (e *entry) proceed(steps int) bool {
-	switch e.steps += steps; {
-	case e.steps < stepsPerLook || e.stopped != nil:
-	case e.bundle.Interrupted != nil:
-		e.steps, e.stopped = 0, e.bundle.Interrupted()
-	case e.steps > stepsForConstant:
-		e.stopped = sqlerr.New(sqlerr.LimitExceeded, "a constant takes too long to compute here")
-	}
-	return e.stopped == nil
+	effort
 }
 
 func (e *entry) begin(in *frame.Frame) {
-	e.root.in, e.root.n, e.steps, e.stopped = in, in.Len, 0, nil
+	e.root.in, e.root.n, e.effort = in, in.Len, effort{}
 	if e.heap != nil {
 		e.heap.Reset(in.Len)
 	}

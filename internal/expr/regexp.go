@@ -283,7 +283,7 @@ func prepareReplace(c *compiler, e *Expr) routine {
 
 func (s *search) putReplacement(w *kernel.Writer, replacement []byte) {
 	var bounds []int
-	for s.pattern.Proceed(len(replacement)); ; {
+	for s.pattern.Proceed(2 * len(replacement)); ; {
 		at := bytes.IndexByte(replacement, '\\')
 		if at < 0 || at == len(replacement)-1 {
 			w.Put(replacement)

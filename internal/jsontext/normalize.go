@@ -163,19 +163,29 @@ func writeNumber(w *kernel.Writer, number []byte) error {
 	}
 	whole, fraction, _ := bytes.Cut(number, []byte("."))
 	point, started := len(whole)+exponent, false
-	for i := min(point-1, 0); i < max(point, len(whole)+len(fraction)); i++ {
-		digit := byte('0')
-		if i >= 0 && i < len(whole) {
+	if point <= 0 {
+		w.PutString("0.")
+		w.Repeat('0', -point)
+	}
+	digits := len(whole) + len(fraction)
+	for i := range digits {
+		var digit byte
+		if i < len(whole) {
 			digit = whole[i]
-		} else if i >= 0 && i-len(whole) < len(fraction) {
+		} else {
 			digit = fraction[i-len(whole)]
 		}
-		if i == point {
+		if i == point && i > 0 {
 			w.PutByte('.')
 		}
 		if started = started || digit != '0' || i >= point-1; started {
 			w.PutByte(digit)
 		}
+	}
+	if started {
+		w.Repeat('0', max(point-digits, 0))
+	} else {
+		w.PutByte('0')
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"regexp/syntax"
 	"strings"
+	"unicode/utf8"
 )
 
 // Bounds on a pattern, whose compiled form is on the Go heap.
@@ -19,10 +20,13 @@ const (
 	maxGroups = 100
 	// maxSlots bounds the parts times the groups.
 	maxSlots = 128 << 10
+	// maxWideClasses bounds the Unicode properties and the ranges beyond ASCII, each of which Go's parser spells out.
+	maxWideClasses = 100
 )
 
 // ErrTooComplex is the error for a pattern that passes a bound.
-var ErrTooComplex = fmt.Errorf("the regular expression is too complex: it may have %d groups, and expand to %d parts, or fewer with many groups", maxGroups, maxParts)
+var ErrTooComplex = fmt.Errorf("the regular expression is too complex: "+
+	"it may have %d groups and %d Unicode classes, and expand to %d parts, or fewer with many groups", maxGroups, maxWideClasses, maxParts)
 
 // A preference chooses among the matches that start at the leftmost place.
 type preference uint8
@@ -79,7 +83,9 @@ func Compile(pattern string, o Options) (*Pattern, error) {
 		}
 	}
 	if !o.Literal {
-		pattern = respell(pattern, o)
+		if pattern = respell(pattern, o); countWideClasses(pattern) > maxWideClasses {
+			return nil, ErrTooComplex
+		}
 	}
 	tree, err := syntax.Parse(pattern, flags)
 	if fault, ok := errors.AsType[*syntax.Error](err); ok {
@@ -169,6 +175,21 @@ func respell(pattern string, o Options) string {
 		out.WriteString(piece)
 	}
 	return out.String()
+}
+
+// countWideClasses may count too many: it does not look for the brackets around a range.
+func countWideClasses(pattern string) (count int) {
+	for i := 0; i+1 < len(pattern); i++ {
+		switch rest := pattern[i+1:]; {
+		case pattern[i] == '\\':
+			if i++; rest[0] == 'p' || rest[0] == 'P' {
+				count++
+			}
+		case pattern[i] == '-' && (rest[0] >= utf8.RuneSelf || strings.HasPrefix(rest, `\x{`)):
+			count++
+		}
+	}
+	return count
 }
 
 func expandedSize(tree *syntax.Regexp) int {

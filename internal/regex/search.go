@@ -9,6 +9,9 @@ import (
 // freeSteps are too few to be worth a call of Proceed.
 const freeSteps = 256
 
+// stepsPerPart is what learning a move costs for each instruction, beside reading a byte.
+const stepsPerPart = 2
+
 // A Pattern is a compiled regular expression.
 type Pattern struct {
 	// Proceed, if set, hears now and then of the steps that have been taken. Once it returns false, searches find nothing.
@@ -108,7 +111,7 @@ func (p *Pattern) scan(text []byte, at int, floating byte, first bool) (end, rea
 		}
 		next := table[int(state>>flagBits)+class]
 		if next == 0 {
-			if !p.proceed(len(p.program.Inst)) {
+			if !p.proceed(stepsPerPart * len(p.program.Inst)) {
 				return -1, len(text)
 			}
 			next = p.learn(state, class, p.prefer == earliest)
