@@ -21,11 +21,13 @@ type Pool struct {
 	// charged is every minimum plus every loan; guaranteed is the minimums alone.
 	charged, guaranteed int64
 	heapBytes, keptFree int64
-	watchHeap           func(int64)
-	holders             map[*Reservation]struct{}
-	waiting             []*ticket
-	released            chan struct{}
-	pages               pageSource
+	// foreignBytes is the part of heapBytes that C code may be using.
+	foreignBytes int64
+	watchHeap    func(int64)
+	holders      map[*Reservation]struct{}
+	waiting      []*ticket
+	released     chan struct{}
+	pages        pageSource
 }
 
 // NewPool returns a pool of capacity bytes. It takes address space now, and memory only when it is used.
@@ -100,6 +102,26 @@ func (p *Pool) WatchHeap(f func(charged int64)) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.watchHeap = f
+}
+
+// WithForeign runs C code, which may take n of the bytes that have been charged with Grow.
+// Meanwhile WatchHeap leaves them out, or garbage would fill them as well.
+func (p *Pool) WithForeign(n int64, run func()) {
+	add := func(n int64) {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.foreignBytes += n
+		p.announceHeap()
+	}
+	add(n)
+	defer add(-n)
+	run()
+}
+
+func (p *Pool) announceHeap() {
+	if p.watchHeap != nil {
+		p.watchHeap(p.heapBytes - p.foreignBytes)
+	}
 }
 
 // Reserve opens a reservation that belongs to no work order, and so has no minimum.

@@ -2,6 +2,7 @@ package memory
 
 import (
 	"errors"
+	"runtime/debug"
 	"sync/atomic"
 	"unsafe"
 
@@ -178,6 +179,18 @@ func (r *Reservation) Shrink(n int64) {
 	r.pool.wakeFirst()
 }
 
+// CollectGarbage is for a holder whose heap has become garbage, before it gives that up. Others could otherwise fill
+// the pool while much of it is still resident. It leaves the runtime alone unless the pool's heap is watched.
+func (r *Reservation) CollectGarbage() {
+	const worthCollecting = 8 << 20
+	r.pool.mu.Lock()
+	due := r.pool.watchHeap != nil && r.heapUsed > worthCollecting
+	r.pool.mu.Unlock()
+	if due {
+		debug.FreeOSMemory()
+	}
+}
+
 // KeepFree adds n bytes to the part of the pool that holders that can spill may not borrow, in place of
 // what this reservation last asked for. It is for a holder that has met rows too large for the usual headroom.
 func (r *Reservation) KeepFree(n int64) {
@@ -311,7 +324,7 @@ func (r *Reservation) addHeap(n int64) {
 	r.add(n)
 	r.heapUsed += n
 	r.pool.heapBytes += n
-	if n != 0 && r.pool.watchHeap != nil {
-		r.pool.watchHeap(r.pool.heapBytes)
+	if n != 0 {
+		r.pool.announceHeap()
 	}
 }

@@ -105,8 +105,10 @@ func (m *metadata) checkWhole(at *snapshot, list []iceberg.ManifestFile) error {
 func (s *store) loadList(ctx context.Context, path string) ([]iceberg.ManifestFile, func(), error) {
 	return cache.Load(ctx, s.cache, cache.Manifest, "list "+path, func(grow func(int64) error) (list []iceberg.ManifestFile, err error) {
 		err = s.read(ctx, path, func(in *bufio.Reader) error {
-			list, err = iceberg.ReadManifestList(in)
-			return err
+			var held int64
+			blocks := &blockMeter{in: in, path: path, charge: func(bytes int64) error { held += bytes; return grow(held) }}
+			list, err = iceberg.ReadManifestList(blocks)
+			return blocks.explain(err)
 		})
 		if err != nil {
 			return nil, err
@@ -133,8 +135,13 @@ func (s *store) loadManifest(ctx context.Context, m *metadata, listed iceberg.Ma
 	}
 	return cache.Load(ctx, s.cache, cache.Manifest, manifestKey(m, listed), func(grow func(int64) error) (files []*file, err error) {
 		err = s.read(ctx, m.actual(listed.FilePath()), func(in *bufio.Reader) error {
-			files, err = readManifest(ctx, listed, &spec, in, grow)
-			return err
+			var kept, decoding int64
+			blocks := &blockMeter{in: in, path: listed.FilePath(), charge: func(bytes int64) error { decoding = bytes; return grow(kept + decoding) }}
+			files, err = readManifest(ctx, listed, &spec, blocks, func(total int64) error { kept = total; return grow(kept + decoding) })
+			if err = blocks.explain(err); err != nil {
+				return err
+			}
+			return grow(kept)
 		})
 		return files, err
 	})

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"sync"
 	"time"
 
@@ -122,9 +123,10 @@ func (s *store) readDocument(ctx context.Context, name, path string, parse func(
 func (s *store) parseAll(ctx context.Context, name string, in io.Reader, parse func([]byte) error) error {
 	account := s.account(name)
 	defer account.Close()
+	defer account.CollectGarbage()
 	account.credit = freeDocumentBytes * parseFactor
-	var document []byte
-	for step := int64(freeDocumentBytes); len(document) <= maxDocumentBytes; step = min(2*step, 1<<20) {
+	var pieces [][]byte // growing one slice would leave several times its size as garbage
+	for step, size := int64(freeDocumentBytes), 0; size <= maxDocumentBytes; step = min(2*step, 1<<20) {
 		if err := account.charge(ctx, step*parseFactor); err != nil {
 			return err
 		}
@@ -132,8 +134,8 @@ func (s *store) parseAll(ctx context.Context, name string, in io.Reader, parse f
 		if err != nil {
 			return err
 		}
-		if document = append(document, more...); int64(len(more)) < step {
-			return parse(document)
+		if pieces, size = append(pieces, more), size+len(more); int64(len(more)) < step {
+			return parse(slices.Concat(pieces...))
 		}
 	}
 	return sqlerr.New(sqlerr.LimitExceeded, "the metadata of %q has more than %d MiB", name, maxDocumentBytes>>20).
