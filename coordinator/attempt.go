@@ -3,7 +3,6 @@ package coordinator
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -29,8 +28,11 @@ type attempt struct {
 	links  sync.WaitGroup
 
 	facts stage.Facts
-	// released has the stages whose output the workers have been told to drop.
-	released map[int]bool
+	// kept has the stages, of the first swept phases, whose output the workers have not been told to drop.
+	kept  []int
+	swept int
+	// lastReaders, unless the plan has been cut again, has for each stage the last phase that reads it.
+	lastReaders map[int]int
 	// holders has, for the last stage of each phase, the slots that have finished it and are not lost.
 	holders   map[int]map[int]bool
 	orders    int
@@ -55,8 +57,8 @@ type attempt struct {
 func (q *query) newAttempt(ctx context.Context, number int, l layout) *attempt {
 	a := &attempt{
 		query: q, layout: l, id: protocol.Attempt{Query: q.tracker.ID, Number: number},
-		facts:    stage.Facts{Sizes: map[int]protocol.Summary{}, Boundaries: map[int][][]types.Value{}, Streamed: map[int]bool{}},
-		released: map[int]bool{}, holders: map[int]map[int]bool{}, runs: map[int]int{}, warned: map[string]bool{},
+		facts:   stage.Facts{Sizes: map[int]protocol.Summary{}, Boundaries: map[int][][]types.Value{}, Streamed: map[int]bool{}},
+		holders: map[int]map[int]bool{}, runs: map[int]int{}, warned: map[string]bool{},
 	}
 	a.ctx, a.cancel = context.WithCancelCause(ctx)
 	a.home = q.coordinator.worker.OpenHere(a.ctx, a.id)
@@ -144,7 +146,7 @@ func (a *attempt) learn(phase *protocol.Phase, stored protocol.Summary) {
 			a.facts.Boundaries[x.Stage] = ranges.Boundaries(x.Sort, x.Types, stored.Samples, a.placement.Weights)
 		}
 		if a.facts.Sizes[x.Stage] = (protocol.Summary{Rows: stored.Rows, Bytes: stored.Bytes}); x.ForJoin || sampled {
-			plan = stage.Cut(a.root, a.shape, a.facts)
+			plan, a.lastReaders = stage.Cut(a.root, a.shape, a.facts), nil
 		}
 	}
 	a.mu.Lock()
@@ -158,18 +160,27 @@ func (a *attempt) releasable() []int {
 	if a.shape.Retain {
 		return nil
 	}
-	unread := map[int]bool{}
-	for i, phase := range a.plan.Phases {
-		for _, s := range phase.Stages {
-			if i >= a.next {
-				s.Reads(func(_ int, read protocol.Read) { delete(unread, read.From.Stage) })
-			} else if !a.released[s.Output.Stage] {
-				unread[s.Output.Stage] = true
+	if a.lastReaders == nil {
+		a.lastReaders = map[int]int{}
+		for i, phase := range a.plan.Phases {
+			for _, s := range phase.Stages {
+				s.Reads(func(_ int, read protocol.Read) { a.lastReaders[read.From.Stage] = i })
 			}
 		}
 	}
-	maps.Copy(a.released, unread)
-	return slices.Sorted(maps.Keys(unread))
+	var unread []int
+	for _, phase := range a.plan.Phases[a.swept:a.next] {
+		for _, s := range phase.Stages {
+			a.kept = append(a.kept, s.Output.Stage)
+		}
+	}
+	a.swept, a.kept = a.next, slices.DeleteFunc(a.kept, func(stage int) bool {
+		if a.lastReaders[stage] < a.next {
+			unread = append(unread, stage)
+		}
+		return a.lastReaders[stage] < a.next
+	})
+	return unread
 }
 
 // reassign gives the slots of lost workers to those that have fewest, and forgets what the slots had made.

@@ -12,7 +12,7 @@ import (
 const stillBlocked = 3
 
 // A report covers the whole plan, and every phase brings several statuses. So those of a long plan are reported only now and then.
-const fewPhases, reportPause = 50, 100 * time.Millisecond
+const fewPhases, pausePerPhase = 50, time.Millisecond
 
 // report logs new warnings, and brings the tracker up to date.
 func (a *attempt) report() {

@@ -41,7 +41,7 @@ type Result struct {
 	// mu is held while a frame is in use, so that a cancel does not free its pages under the reader.
 	mu     sync.Mutex
 	source frameSource
-	files  fileLists
+	held   holdings
 	tables storedTables
 	onEnd  func()
 	listed *progress.Query // nil if the statement is not a query of its own
@@ -157,7 +157,7 @@ func (r *Result) end(err error) {
 		r.source.Close()
 	}
 	r.source, r.current = nil, nil
-	r.files.close()
+	r.held.close()
 	r.tables.close()
 	r.onEnd()
 }

@@ -71,7 +71,7 @@ func (s *Session) run(ctx context.Context, text string, params map[string]sql.Pa
 	if err != nil {
 		return nil, err
 	}
-	result := &Result{ctx: ctx, cancel: cancel, files: fileLists{coordinator: s.coordinator}}
+	result := &Result{ctx: ctx, cancel: cancel, held: holdings{coordinator: s.coordinator}}
 	st, releaseTables := s.newStatement(text, params, result)
 	defer releaseTables()
 	stopClock := st.settings.startClock(cancel)
@@ -118,7 +118,7 @@ func (s *Session) newStatement(text string, params map[string]sql.Param, result 
 	for _, table := range s.tables {
 		tables = append(tables, table.Stored)
 	}
-	env := sql.Env{Views: s.views, Tables: s.tables, Files: result.files.describe, Params: params, Now: time.Now(), Zone: s.settings.zone}
+	env := sql.Env{Views: s.views, Tables: s.tables, Files: result.held.describe, Params: params, Now: time.Now(), Zone: s.settings.zone}
 	env.Functions, env.Grace = s.functions, s.settings.grace
 	env.HasClient, env.Engine = s.client != nil, &introspection{s.coordinator, s.client, s.settings}
 	if result.tables.Catalog = s.coordinator.cluster.Tables; result.tables.Catalog != nil {

@@ -97,7 +97,7 @@ func (a *attempt) hear(s *site, status protocol.Status) {
 		}
 	}
 	a.checkForDeadlock()
-	if len(a.plan.Phases) <= fewPhases || time.Since(a.reported) >= reportPause {
+	if phases := len(a.plan.Phases); phases <= fewPhases || time.Since(a.reported) >= time.Duration(phases)*pausePerPhase {
 		a.report()
 	}
 	a.changed.Broadcast()

@@ -13,6 +13,9 @@ import (
 // Without a plan, the refusal could not name a limit at which the statement runs.
 const minPlanningPool = 4 << 20
 
+// requestCopies is how many copies of a statement's text a server may hold while it runs.
+const requestCopies = 3
+
 const planColumn = "QUERY PLAN"
 
 // A statement is one text on its way to a result, with the session as it was when it started.
@@ -110,6 +113,9 @@ func (st *statement) plan() (bound sql.Statement, root *protocol.Node, err error
 		}
 		return err
 	})
+	if err == nil && root != nil {
+		err = st.result.held.keepPlan(st.result.ctx, root)
+	}
 	return bound, root, err
 }
 
@@ -126,6 +132,10 @@ func (st *statement) parse(use func(*sql.Parsed) error) error {
 			return err
 		}
 		defer func() { _ = pool.Close() }() // its grants have ended
+	}
+	// Admission would wait in vain for the memory that the statement's own request holds.
+	if need := memory.RoundUp(checked.Cost()) + requestCopies*int64(len(st.text)); need > pool.Capacity() {
+		return memory.TooSmall("this statement", need)
 	}
 	for cost, most := checked.Cost(), pool.Capacity()/2; ; {
 		wanted, err := st.parseWithin(pool, memory.RoundUp(cost), checked, use)
@@ -147,6 +157,7 @@ func (st *statement) parseWithin(pool *memory.Pool, cost int64, checked *sql.Che
 	}
 	defer grant.Close()
 	heap := grant.Reserve(memory.Spec{Name: "planning", Budget: memory.Bundles, Minimum: cost})
+	defer heap.CollectGarbage()
 	if err := heap.Grow(checked.Cost()); err != nil {
 		return 0, err
 	}
@@ -157,7 +168,8 @@ func (st *statement) parseWithin(pool *memory.Pool, cost int64, checked *sql.Che
 		}
 		return err
 	}
-	parsed, err := sql.Parse(checked)
+	var parsed *sql.Parsed
+	pool.WithForeign(checked.Cost()/2, func() { parsed, err = sql.Parse(checked) }) // about half is the parser's own
 	if err == nil {
 		err = use(parsed)
 	}

@@ -81,7 +81,11 @@ func (q *block) exprFor(n *pg.Node, truthOnly bool) *expr.Expr {
 		}
 	}
 	firstUse := len(q.uses)
-	return q.grouped(expr.InZone(q.syntax(n, truthOnly), q.env.Zone), firstUse)
+	e := q.syntax(n, truthOnly)
+	if bytes := expr.PatternBytes(e); bytes > 0 {
+		q.expand(bytes/bytesPerToken, -1)
+	}
+	return q.grouped(expr.InZone(e, q.env.Zone), firstUse)
 }
 
 // grouped returns e, whose uses start at firstUse, or its key if it is grouped by.
@@ -117,7 +121,7 @@ func (q *block) syntax(n *pg.Node, truthOnly bool) *expr.Expr {
 		return q.collated(e.CollateClause)
 	case *pg.Node_AExpr:
 		q.compareByNumber(e.AExpr)
-		return q.operation(e.AExpr)
+		return q.operation(e.AExpr, truthOnly)
 	case *pg.Node_BoolExpr:
 		return q.logic(e.BoolExpr, truthOnly)
 	case *pg.Node_NullTest:

@@ -13,7 +13,7 @@ import (
 // maxOrderedRow bounds the fields of rows that are compared for order, each of which nests the result further.
 const maxOrderedRow = 100
 
-func (q *block) operation(e *pg.A_Expr) *expr.Expr {
+func (q *block) operation(e *pg.A_Expr, truthOnly bool) *expr.Expr {
 	op, at := builtinName(e.Name), e.Location
 	switch e.Kind {
 	case pg.A_Expr_Kind_AEXPR_OP:
@@ -26,11 +26,11 @@ func (q *block) operation(e *pg.A_Expr) *expr.Expr {
 	case pg.A_Expr_Kind_AEXPR_NULLIF:
 		return call("nullif", at, q.expr(e.Lexpr), q.expr(e.Rexpr))
 	case pg.A_Expr_Kind_AEXPR_IN:
-		return q.overItems(op, op == expr.NotEqual, e.Lexpr, e.Rexpr.GetList().Items, at)
+		return q.overItems(op, op == expr.NotEqual, e.Lexpr, e.Rexpr.GetList().Items, truthOnly, at)
 	case pg.A_Expr_Kind_AEXPR_OP_ANY, pg.A_Expr_Kind_AEXPR_OP_ALL:
 		all := e.Kind == pg.A_Expr_Kind_AEXPR_OP_ALL
 		if list := e.Rexpr.GetAArrayExpr(); list != nil {
-			return q.overItems(op, all, e.Lexpr, list.Elements, at)
+			return q.overItems(op, all, e.Lexpr, list.Elements, truthOnly, at)
 		}
 		return q.overList(op, all, e.Lexpr, e.Rexpr, at)
 	case pg.A_Expr_Kind_AEXPR_LIKE, pg.A_Expr_Kind_AEXPR_ILIKE:
@@ -121,14 +121,30 @@ func (q *block) operator(op string, left, right []*expr.Expr, at int32) *expr.Ex
 }
 
 // overItems compares a value or a row with any or all of a list that is written out.
-func (q *block) overItems(op string, all bool, subject *pg.Node, list []*pg.Node, at int32) *expr.Expr {
+func (q *block) overItems(op string, all bool, subject *pg.Node, list []*pg.Node, truthOnly bool, at int32) *expr.Expr {
 	left := q.row(subject)
-	return q.quantified(op, all, left, len(list), func(i int) []*expr.Expr {
+	item := func(i int) []*expr.Expr {
 		if len(left) == 1 && (left[0].Type.IsNested() || subject.GetRowExpr() == nil) {
 			return []*expr.Expr{q.expr(list[i])}
 		}
 		return q.row(list[i])
-	}, at)
+	}
+	if len(left) == 1 || len(list) <= fewRows || !isMembership(op, all) || q.clause != "WHERE" {
+		return q.quantified(op, all, left, len(list), item, at)
+	}
+	rows := make([][]*expr.Expr, len(list))
+	for i := range rows {
+		rows[i] = item(i)
+	}
+	if found := q.inRows(left, rows, truthOnly && !all, at); found != nil {
+		return negatedIf(all, found)
+	}
+	return q.quantified(op, all, left, len(rows), func(i int) []*expr.Expr { return rows[i] }, at)
+}
+
+// isMembership reports whether op with ANY, or with ALL, is IN or NOT IN.
+func isMembership(op string, all bool) bool {
+	return op == expr.Equal && !all || op == expr.NotEqual && all
 }
 
 // quantified compares a value or a row with any or all of count items.
@@ -136,7 +152,7 @@ func (q *block) quantified(op string, all bool, left []*expr.Expr, count int, it
 	if count == 0 {
 		return boolean(all)
 	}
-	if len(left) == 1 && (op == expr.Equal && !all || op == expr.NotEqual && all) {
+	if len(left) == 1 && isMembership(op, all) {
 		for i := range count {
 			left = append(left, item(i)...)
 		}

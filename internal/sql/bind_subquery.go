@@ -121,10 +121,15 @@ func (q *block) subquery(link *pg.SubLink, truthOnly bool) *expr.Expr {
 		return q.onlyRow(r)[0]
 	}
 	rows, test, inverted := q.search(link)
+	return negatedIf(inverted, q.mark(rows, test, truthOnly && !inverted))
+}
+
+// mark returns whether some of the rows passes test.
+func (q *block) mark(rows *plan.Node, test *expr.Expr, truthOnly bool) *expr.Expr {
 	join := &plan.Join{Kind: plan.Mark, Marker: q.tree.NewColumn("found", boolean(true).Type), Test: test}
-	if truthOnly && !inverted {
+	if truthOnly {
 		join.Conditions, join.Test = conditionList(test), nil
 	}
 	q.joinSubquery(join, rows)
-	return negatedIf(inverted, q.tree.Ref(join.Marker))
+	return q.tree.Ref(join.Marker)
 }

@@ -17,7 +17,7 @@ func (b *binder) values(lists []*pg.Node, outer *scope) relation {
 }
 
 // valueRows binds a VALUES list, whose columns are numbered if names is nil.
-// Each run of constant rows is one node, and each other row a branch of a union.
+// Each run of rows that differ only in their constants is a branch of a union, and so is each other row.
 func (b *binder) valueRows(lists []*pg.Node, names []string, outer *scope, bindRow func(*block, []*pg.Node) []*expr.Expr) relation {
 	q := b.newBlock(outer, "VALUES")
 	rows, steps := make([][]*expr.Expr, len(lists)), make([][]step, len(lists))
@@ -36,25 +36,44 @@ func (b *binder) valueRows(lists []*pg.Node, names []string, outer *scope, bindR
 		}
 	}
 	var branches []relation
-	var run *plan.Values
-	for i, row := range rows {
-		if slices.ContainsFunc(row, func(e *expr.Expr) bool { return e.Kind != expr.KindConst }) {
+	for first, end := 0, 1; first < len(rows); first, end = end, end+1 {
+		for steps[first] == nil && end < len(rows) && steps[end] == nil && slices.EqualFunc(rows[first], rows[end], constantOrSame) {
+			end++
+		}
+		if row := rows[first]; end == first+1 && slices.ContainsFunc(row, isComputed) {
 			b.expand(len(row), -1)
-			run, branches = nil, append(branches, shape.as(b.tree.Materialize(apply(plan.OneRow(), steps[i]), row, shape.names())))
-			continue
+			branches = append(branches, shape.as(b.tree.Materialize(apply(plan.OneRow(), steps[first]), row, shape.names())))
+		} else {
+			branches = append(branches, shape.as(b.valueRun(rows[first:end], shape.names())))
 		}
-		if run == nil {
-			run = &plan.Values{}
-			for c, e := range row {
-				run.Columns = append(run.Columns, b.tree.NewColumn(shape.columns[c].name, e.Type))
+	}
+	return b.union(branches)
+}
+
+func isComputed(e *expr.Expr) bool { return e.Kind != expr.KindConst }
+
+func constantOrSame(a, b *expr.Expr) bool { return !isComputed(a) && !isComputed(b) || expr.Same(a, b) }
+
+// valueRun returns rows that differ only in their constants.
+func (b *binder) valueRun(rows [][]*expr.Expr, names []string) (*plan.Node, []int) {
+	run, outputs := &plan.Values{}, slices.Clone(rows[0])
+	for c, e := range outputs {
+		if !isComputed(e) {
+			run.Columns = append(run.Columns, b.tree.NewColumn(names[c], e.Type))
+			outputs[c] = b.tree.Ref(run.Columns[len(run.Columns)-1])
+		}
+	}
+	for _, row := range rows {
+		values := make([]types.Value, 0, len(run.Columns))
+		for _, e := range row {
+			if !isComputed(e) {
+				values = append(values, e.Value)
 			}
-			branches = append(branches, shape.as(plan.New(run), run.Columns))
-		}
-		values := make([]types.Value, len(row))
-		for c, e := range row {
-			values[c] = e.Value
 		}
 		run.Rows = append(run.Rows, values)
 	}
-	return b.union(branches)
+	if len(run.Columns) == len(outputs) {
+		return plan.New(run), run.Columns
+	}
+	return b.tree.Materialize(plan.New(run), outputs, names)
 }

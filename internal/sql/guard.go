@@ -15,6 +15,9 @@ const (
 	maxDepth = 4000
 	// bracketDepth is what a pair of brackets counts for: a subquery takes that many levels of the tree.
 	bracketDepth = 4
+	// maxRescans bounds the sum of the squares of the lengths of runs of operator characters, those in comments
+	// included: the parser reads to the end of the run for each operator or comment that opens in it.
+	maxRescans = 1 << 30
 )
 
 // What parsing and planning take at their peak.
@@ -23,7 +26,7 @@ const (
 	bytesPerToken     = 700
 	// bytesPerItem is for a literal or an opening bracket in a list, whose commas and closing brackets are free.
 	bytesPerItem     = 390
-	bytesPerTextByte = 8
+	bytesPerTextByte = 6
 )
 
 var errTooLong = sqlerr.New(sqlerr.LimitExceeded, "statement is too long: the limit is %d MiB and %d tokens",
@@ -47,7 +50,12 @@ func Check(text string) (*Checked, error) {
 		return nil, err
 	}
 	checked, nest, tokens := &Checked{text: text}, nesting{levels: []level{{}}}, 0
+	var runs operatorRuns
 	for _, t := range tokensOf(text) {
+		if t.kind == tokenLiteral || t.kind == tokenQuoted {
+			runs.read(text[runs.at:t.start])
+			runs.at = t.start + len(t.text)
+		}
 		if tokens++; tokens > maxTokens {
 			return nil, errTooLong
 		}
@@ -62,7 +70,28 @@ func Check(text string) (*Checked, error) {
 	if nest.tooDeep {
 		return nil, errTooDeep
 	}
+	if runs.read(text[runs.at:]); runs.rescans > maxRescans {
+		return nil, sqlerr.New(sqlerr.TooComplex, "statement has too long a run of operator characters or comment marks").
+			WithHint("put spaces between them")
+	}
 	return checked, nil
+}
+
+// operatorRuns measures the text outside quotes, which has been read up to at.
+type operatorRuns struct {
+	at      int
+	rescans int64
+}
+
+func (r *operatorRuns) read(text string) {
+	var length int64
+	for i := range len(text) {
+		if strings.IndexByte("+-*/<>=~!@#%^&|`?", text[i]) < 0 {
+			length = 0
+		} else {
+			r.rescans, length = r.rescans+2*length+1, length+1
+		}
+	}
 }
 
 var errTooDeep = sqlerr.New(sqlerr.TooComplex, "statement is too deeply nested: the limit is %d levels", maxDepth).

@@ -14,6 +14,9 @@ import (
 	"github.com/weirdb/weir/internal/sqlerr"
 )
 
+// trimmedCost is where what the parser leaves behind starts to matter beside the runtime reserve.
+const trimmedCost = 2 << 20
+
 // Parsed is the syntax tree of one statement. It can be bound any number of times.
 type Parsed struct {
 	checked *Checked
@@ -28,6 +31,9 @@ func Parse(checked *Checked) (*Parsed, error) {
 	shortened, _ := hideProgramArguments(checked.text)
 	text, found := standardize(hideNestedTypes(shortened))
 	result, err := pg.Parse(text)
+	if checked.Cost() > trimmedCost {
+		trimParserMemory()
+	}
 	if syntax, ok := errors.AsType[*parser.Error](err); ok {
 		at := byteOffset(text, syntax.Cursorpos)
 		if at > 0 && at == found.lateQualify {
