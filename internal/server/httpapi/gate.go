@@ -81,7 +81,7 @@ func (g *gate) refuse(c net.Conn) {
 type connection struct {
 	net.Conn
 	gate *gate
-	// idleSince is in Unix nanoseconds, and zero during a request.
+	// idleSince is in Unix nanoseconds, and zero once a request has arrived.
 	idleSince atomic.Int64
 }
 
@@ -124,6 +124,13 @@ func withConnection(ctx context.Context, conn net.Conn) context.Context {
 
 // hangUp closes a request's connection, which ends any write to it.
 func hangUp(r *http.Request) { _ = r.Context().Value(connectionKey{}).(*connection).Close() }
+
+// awaitingBody lets a request's connection give way to a new one, as an idle one does, until arrived is called.
+func awaitingBody(r *http.Request) (arrived func()) {
+	c := r.Context().Value(connectionKey{}).(*connection)
+	c.idleSince.Store(time.Now().UnixNano())
+	return func() { c.idleSince.Store(0) }
+}
 
 // noteState is the http.Server's ConnState.
 func noteState(conn net.Conn, state http.ConnState) {

@@ -14,7 +14,7 @@ const (
 	maxSettingsBytes = 16 << 10
 )
 
-// limits are the bounds that tests lower. docs/http.md states them all.
+// limits are the bounds that tests lower. docs/limits.md states them all.
 type limits struct {
 	connections int
 	// headerTime and requestTime are for a request to arrive; stallTime is for a client to take any of a response.

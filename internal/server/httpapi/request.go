@@ -22,9 +22,9 @@ import (
 )
 
 const (
-	// bodyCopies is how often a body can be in memory at once, as it is decoded and split into statements.
-	bodyCopies    = 5
-	bytesPerParam = 200
+	// bodyCopies is how often a body can be in memory at once as it is read and decoded, and scriptCopies as it is run.
+	bodyCopies, scriptCopies = 5, 3
+	bytesPerParam            = 200
 )
 
 // A request is a script to run.
@@ -51,6 +51,7 @@ func readRequest(r *http.Request, held *quota.Hold) (*request, error) {
 	req := &request{session: r.URL.Query().Get("session")}
 	if !isJSON(r, body) {
 		req.script = string(body)
+		held.ShrinkTo(scriptCopies * int64(len(body)))
 		return req, nil
 	}
 	var fields requestJSON
@@ -58,6 +59,7 @@ func readRequest(r *http.Request, held *quota.Hold) (*request, error) {
 		return nil, err
 	}
 	req.script, req.session = fields.SQL, cmp.Or(fields.Session, req.session)
+	held.ShrinkTo(scriptCopies * int64(len(body)))
 	mostParams := min(bytes.Count(fields.Params, []byte(","))+1, maxParams)
 	if err := held.Grow(r.Context(), int64(mostParams)*bytesPerParam); err != nil {
 		return nil, err
@@ -84,6 +86,7 @@ func readBody(r *http.Request, held *quota.Hold) ([]byte, error) {
 	if r.ContentLength >= 0 {
 		most = int(r.ContentLength) + 1
 	}
+	defer awaitingBody(r)()
 	var body []byte
 	for room := 0; ; {
 		if len(body) == room {

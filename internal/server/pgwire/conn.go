@@ -72,11 +72,11 @@ func newConn(s *Server, raw net.Conn) *conn {
 	return c
 }
 
-func (c *conn) serve() {
+func (c *conn) serve(loggedIn func()) {
 	raw := c.Conn
 	context.AfterFunc(c.ctx, func() { time.AfterFunc(lastWords, func() { _ = raw.Close() }) }) // ends a stalled write
 	defer c.close()
-	if err := c.start(); err != nil {
+	if err := c.start(loggedIn); err != nil {
 		if !errors.Is(err, errNoSession) && !errors.Is(err, io.EOF) {
 			c.server.log.Info("PostgreSQL connection refused", "client", raw.RemoteAddr().String(), "error", err)
 		}

@@ -45,8 +45,7 @@ func encoded(messages ...pgproto3.FrontendMessage) (data []byte) {
 // converse returns what a server answers, and fails if it keeps anything of the connection.
 func converse(t testing.TB, s *Server, said []byte) *bytes.Buffer {
 	client := &monologue{said: bytes.NewReader(said)}
-	s.starting <- struct{}{}
-	newConn(s, client).serve()
+	newConn(s, client).serve(func() {})
 	if counted := s.kept.Total() + s.transit.Total(); counted != 0 || bytes.Contains(client.heard.Bytes(), []byte("\x00C"+sqlerr.Internal+"\x00")) {
 		t.Fatalf("%d bytes are still counted after %q", counted, client.heard.Bytes())
 	}

@@ -23,6 +23,7 @@ import (
 	"time"
 
 	"github.com/weirdb/weir/coordinator"
+	"github.com/weirdb/weir/internal/lobby"
 	"github.com/weirdb/weir/internal/server/quota"
 	"github.com/weirdb/weir/internal/sqlerr"
 	"github.com/weirdb/weir/worker"
@@ -41,10 +42,9 @@ type Config struct {
 	Log *slog.Logger
 }
 
-// limits are the bounds that tests lower. docs/clients.md states them all.
+// limits are the bounds that tests lower. docs/limits.md states them all.
 type limits struct {
-	// starting are the connections that have not logged in, cancel requests among them.
-	sessions, starting int
+	sessions int
 	// statements, portals and savepoints are for each connection.
 	statements, portals, savepoints int
 	messageBytes                    int
@@ -53,7 +53,7 @@ type limits struct {
 }
 
 var defaultLimits = limits{
-	sessions: 500, starting: 64, statements: 10_000, portals: 100, savepoints: 1000, messageBytes: 64 << 20,
+	sessions: 500, statements: 10_000, portals: 100, savepoints: 1000, messageBytes: 64 << 20,
 	startTime: 10 * time.Second, stallTime: 10 * time.Minute, memoryWait: 10 * time.Second,
 }
 
@@ -75,8 +75,8 @@ type Server struct {
 	// draining ends when the server starts to shut down, and stopped when the time for that is up.
 	draining, stopped context.Context
 	drain, stop       context.CancelCauseFunc
-	// starting has an element for each connection that has not logged in.
-	starting chan struct{}
+	// starting has the connections that have not logged in, cancel requests among them.
+	starting *lobby.Lobby
 	serving  sync.WaitGroup
 
 	mu       sync.Mutex
@@ -93,7 +93,7 @@ func newServer(config Config, limits limits) *Server {
 		config: config, limits: limits, log: cmp.Or(config.Log, slog.New(slog.DiscardHandler)),
 		kept:     quota.NewAccount("PostgreSQL connections", pool, freeBytes, keptShare, limits.memoryWait),
 		transit:  quota.NewAccount("PostgreSQL messages", pool, freeBytes, transitShare, limits.memoryWait),
-		starting: make(chan struct{}, limits.starting), sessions: map[uint32]*conn{},
+		starting: lobby.New(), sessions: map[uint32]*conn{},
 	}
 	s.draining, s.drain = context.WithCancelCause(context.Background())
 	s.stopped, s.stop = context.WithCancelCause(context.Background())
@@ -106,17 +106,12 @@ func (s *Server) Serve(listener net.Listener) error {
 	const pause = 100 * time.Millisecond
 	context.AfterFunc(s.stopped, func() { _ = listener.Close() }) // its owner may have closed it
 	for {
-		select {
-		case s.starting <- struct{}{}:
-		case <-s.stopped.Done():
-			return nil
-		}
 		socket, err := listener.Accept()
 		if err == nil {
-			s.launch(socket)
+			s.launch(s.starting.Enter(socket))
 			continue
 		}
-		if <-s.starting; s.stopped.Err() != nil {
+		if s.stopped.Err() != nil {
 			return nil
 		} else if errors.Is(err, net.ErrClosed) {
 			return err
@@ -126,14 +121,14 @@ func (s *Server) Serve(listener net.Listener) error {
 	}
 }
 
-func (s *Server) launch(socket net.Conn) {
+func (s *Server) launch(socket *lobby.Guest) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.stopped.Err() != nil {
 		_ = socket.Close() // nothing was written
 		return
 	}
-	s.serving.Go(newConn(s, socket).serve)
+	s.serving.Go(func() { newConn(s, socket).serve(socket.Admit) })
 }
 
 // enter makes a connection a session, which cancel requests can find.

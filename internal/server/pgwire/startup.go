@@ -37,8 +37,7 @@ const (
 var errNoSession = errors.New("no session was asked for")
 
 // start takes a connection from its first byte to where it is a session.
-func (c *conn) start() error {
-	defer func() { <-c.server.starting }()
+func (c *conn) start(loggedIn func()) error {
 	ctx, cancel := context.WithTimeoutCause(c.ctx, c.server.limits.startTime, violation("the client did not log in in time"))
 	defer cancel()
 	parameters, err := c.negotiate(ctx)
@@ -54,6 +53,7 @@ func (c *conn) start() error {
 	if err := c.authenticate(ctx); err != nil {
 		return err
 	}
+	loggedIn()
 	_, _ = rand.Read(c.secret[:]) // it cannot fail
 	if err := c.server.enter(c); err != nil {
 		return err
