@@ -119,7 +119,6 @@ func (d demand) fits() bool          { return d.withHeadroom() <= d.pool }
 func (d demand) share() float64      { return float64(d.withHeadroom()) / float64(max(d.pool, 1)) }
 
 func (q *query) worstDemand(ctx context.Context, l *layout, plan *stage.Plan, retain bool, slots []int) (worst demand, err error) {
-	planBytes := planCharge(q.root)
 	for _, phase := range plan.Phases {
 		for _, slot := range slots {
 			if err := context.Cause(ctx); err != nil {
@@ -133,10 +132,7 @@ func (q *query) worstDemand(ctx context.Context, l *layout, plan *stage.Plan, re
 			if len(l.nodes) == 1 {
 				phase.Threads = threads // among several, each worker lowers its own
 			}
-			if d.need = need.Total(); slot == protocol.HomeSlot {
-				d.need += planBytes
-			}
-			if worst.need == 0 || d.share() > worst.share() {
+			if d.need = need.Total(); worst.need == 0 || d.share() > worst.share() {
 				worst = d
 			}
 		}

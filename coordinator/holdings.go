@@ -38,12 +38,9 @@ func (h *holdings) growLists(bytes int64) error {
 	return h.lists.Grow(h.listBytes - h.lists.Used())
 }
 
-// planCharge is what a plan takes of the coordinator's pool.
-func planCharge(root *protocol.Node) int64 { return max(0, root.HeapBytes()-unchargedPlanBytes) }
-
 // keepPlan pays for a plan, in place of any before it. The plan may take half the pool, since it has yet to run.
 func (h *holdings) keepPlan(ctx context.Context, root *protocol.Node) error {
-	pool, bytes := h.coordinator.pool, planCharge(root)
+	pool, bytes := h.coordinator.pool, max(0, root.HeapBytes()-unchargedPlanBytes)
 	switch {
 	case bytes == 0 || pool.Capacity() < minPlanningPool: // the refusal that follows names a limit at which it runs
 		return nil

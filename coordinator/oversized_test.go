@@ -23,7 +23,7 @@ func TestAReplacementOfTerabytesIsRefusedWithoutMeasuringItAll(t *testing.T) {
 }
 
 func TestACancelStopsATrimOfManyCharacters(t *testing.T) {
-	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond) // well before the bound on one value refuses it
 	defer cancel()
 	c := newClient(t, 0, 64<<20, 1)
 	if _, err := c.try(ctx, "SELECT btrim(repeat('é', 8000000), repeat('x', 8000000) || 'é')"); !hasCode(err, sqlerr.Canceled) {

@@ -183,14 +183,20 @@ func firstCodePoint(c *invocation, i int) (int32, error) {
 
 // trim uses cutWhile for many characters, where a value may take long enough to need a cancel.
 func trim(cut func(text []byte, characters string) []byte, cutWhile func([]byte, func(rune) bool) []byte) routine {
-	const fewBytes = 256
+	const fewBytes, bytesPerStep = 256, 128 // a search compares many bytes at once
 	return each(func(c *invocation, i int) (frame.View, error) {
 		characters := " "
 		if len(c.args) == 2 {
 			characters = stringOf(c.text(1, i))
 		}
 		if len(characters) > fewBytes {
-			listed := func(r rune) bool { return c.entry.proceed(len(characters)) && bytes.ContainsRune(c.text(1, i), r) }
+			listed := func(r rune) bool {
+				steps := len(characters) / bytesPerStep
+				if r >= utf8.RuneSelf {
+					steps *= 8
+				}
+				return c.entry.proceed(steps) && bytes.ContainsRune(c.text(1, i), r)
+			}
 			return frame.MakeView(cutWhile(c.text(0, i), listed)), nil
 		}
 		return frame.MakeView(cut(c.text(0, i), characters)), nil
