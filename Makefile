@@ -6,7 +6,8 @@ COMPOSE ?= $(shell docker compose version >/dev/null 2>&1 && echo docker compose
 CONCURRENT = ./worker/... ./dedupjoin/... ./memory/... ./operators/... \
 	./internal/work/... ./internal/exchange/... ./internal/spill/... ./internal/cli/... \
 	./internal/cache/... ./internal/external/... ./internal/stream/... \
-	./internal/transport/... ./internal/remote/... ./internal/membership/... ./internal/server/... ./internal/spool/...
+	./internal/transport/... ./internal/remote/... ./internal/membership/... ./internal/server/... ./internal/spool/... \
+	./internal/lobby/... ./internal/simulation/...
 # Tests of the whole engine are slow under the race detector, so make test runs only those about concurrency.
 ENGINE = . ./coordinator
 ENGINE_RACES = Concurrent|WhileOthers|Cancel|CloseEnds|Commit|NoUpdateIsLost|Captures|Revoked|Rejoins|OneChild

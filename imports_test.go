@@ -45,7 +45,7 @@ var layers = []string{
 	". internal/cli internal/node",
 	"internal/shell",
 	"cmd/weir scripts/notices",
-	"internal/external/childtest internal/frametest internal/oracle internal/slt internal/sqlgen internal/storage/faultfs internal/table/resttest internal/storage/s3/s3test internal/testcluster internal/testtool internal/typecheck", // for tests alone
+	"internal/external/childtest internal/frametest internal/oracle internal/simulation internal/slt internal/sqlgen internal/storage/faultfs internal/table/resttest internal/storage/s3/s3test internal/testcluster internal/testtool internal/typecheck", // for tests alone
 }
 
 // confined names the only packages that may import a library.

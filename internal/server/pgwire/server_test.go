@@ -43,10 +43,10 @@ func TestNothingButThePasswordIsTakenFirst(t *testing.T) {
 			got = append(got, fmt.Sprintf("%T", message))
 		}
 		if !slices.Equal(got, []string{"*pgproto3.AuthenticationCleartextPassword", "*pgproto3.ErrorResponse"}) {
-			t.Errorf("a message of type %q was answered with %v", kind, got)
+			t.Errorf("a message of type %q was answered with %v", rune(kind), got)
 		}
 	}
-	n.connect().refuses("TABLE t", sqlerr.UndefinedTable, "does not exist")
+	_ = n.connect().refuses("TABLE t", sqlerr.UndefinedTable, "does not exist")
 }
 
 func TestStartupParametersAreSettings(t *testing.T) {
