@@ -83,7 +83,8 @@ func Compile(pattern string, o Options) (*Pattern, error) {
 		}
 	}
 	if !o.Literal {
-		if pattern = respell(pattern, o); countWideClasses(pattern) > maxWideClasses {
+		var wideClasses int
+		if pattern, wideClasses = respell(pattern, o); wideClasses > maxWideClasses {
 			return nil, ErrTooComplex
 		}
 	}
@@ -137,10 +138,13 @@ var (
 	outside    = map[string]string{`\y`: `\b`, `\Y`: `\B`, `\Z`: `\z`, `\m`: `(?:\x{D800}(?:))`, `\M`: `(?:\x{D802}(?:))`}
 )
 
-func respell(pattern string, o Options) string {
+// respell returns a pattern in Go's spelling, and counts its Unicode properties and its ranges that may end beyond ASCII.
+func respell(pattern string, o Options) (_ string, wideClasses int) {
 	pattern = strings.NewReplacer("[[:<:]]", `\m`, "[[:>:]]", `\M`).Replace(pattern)
 	var out strings.Builder
 	class := -1 // where the members of an open bracket expression begin
+	// After a bracket in quoted text, it is not known which hyphens make ranges.
+	quotes := strings.Contains(pattern, `\Q`)
 	for i := 0; i < len(pattern); {
 		piece, rest := pattern[i:i+1], pattern[i:]
 		switch {
@@ -165,6 +169,8 @@ func respell(pattern string, o Options) string {
 			continue
 		}
 		switch i += len(piece); {
+		case piece == `\p` || piece == `\P` || piece == "-" && (class >= 0 || quotes) && startsWide(pattern[i:]):
+			wideClasses++
 		case everywhere[piece] != "":
 			piece = everywhere[piece]
 		case inPostgres[piece] != "" && !o.Perl:
@@ -174,22 +180,11 @@ func respell(pattern string, o Options) string {
 		}
 		out.WriteString(piece)
 	}
-	return out.String()
+	return out.String(), wideClasses
 }
 
-// countWideClasses may count too many: it does not look for the brackets around a range.
-func countWideClasses(pattern string) (count int) {
-	for i := 0; i+1 < len(pattern); i++ {
-		switch rest := pattern[i+1:]; {
-		case pattern[i] == '\\':
-			if i++; rest[0] == 'p' || rest[0] == 'P' {
-				count++
-			}
-		case pattern[i] == '-' && (rest[0] >= utf8.RuneSelf || strings.HasPrefix(rest, `\x{`)):
-			count++
-		}
-	}
-	return count
+func startsWide(text string) bool {
+	return text != "" && text[0] >= utf8.RuneSelf || strings.HasPrefix(text, `\x{`) || strings.HasPrefix(text, `\u`)
 }
 
 func expandedSize(tree *syntax.Regexp) int {

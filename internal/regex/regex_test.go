@@ -1,6 +1,7 @@
 package regex
 
 import (
+	"errors"
 	"math/rand/v2"
 	"regexp"
 	"slices"
@@ -108,6 +109,21 @@ func BenchmarkAgainstGo(b *testing.B) {
 					run()
 				}
 			})
+		}
+	}
+}
+
+func TestOnlyRangesAndPropertiesCountAsWideClasses(t *testing.T) {
+	for piece, want := range map[string]error{
+		"Санкт-Петербург|": nil,
+		"[а-я]":            ErrTooComplex,
+		`[a-\u044f]`:       ErrTooComplex,
+		`[a-\x{44f}]`:      ErrTooComplex,
+		`\pL`:              ErrTooComplex,
+		`\Q[\E[]а-я]`:      ErrTooComplex,
+	} {
+		if _, err := Compile(strings.Repeat(piece, maxWideClasses+1), Options{}); !errors.Is(err, want) {
+			t.Errorf("%s: got %v, want %v", piece, err, want)
 		}
 	}
 }
