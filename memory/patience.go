@@ -2,6 +2,7 @@ package memory
 
 import (
 	"context"
+	"errors"
 	"time"
 )
 
@@ -12,10 +13,13 @@ const (
 	maxWait  = time.Minute
 )
 
+var errQuiet = errors.New("no memory has come back")
+
 // Patience is the wait of one large row for memory that others hold. The zero value has not begun.
 type Patience struct {
-	began, lastRelease time.Time
-	released           <-chan struct{}
+	began time.Time
+	// last is the latest wait. Only a release that ends one counts: an attempt may itself free what the one before it took.
+	last context.Context
 }
 
 // Wait takes the error of an attempt at the row. It returns a channel that is closed when it is
@@ -30,14 +34,12 @@ func (p *Patience) Wait(ctx context.Context, err error) <-chan struct{} {
 	if p.began.IsZero() {
 		p.began = now
 	}
-	if released != p.released { // the pool has a new channel after each release
-		p.released, p.lastRelease = released, now
-	}
-	left := min(maxQuiet-now.Sub(p.lastRelease), maxWait-now.Sub(p.began))
-	if left <= 0 {
+	left := min(maxQuiet, maxWait-now.Sub(p.began))
+	if left <= 0 || p.last != nil && errors.Is(context.Cause(p.last), errQuiet) {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, left)
+	ctx, cancel := context.WithTimeoutCause(ctx, left, errQuiet)
+	p.last = ctx
 	go func() {
 		defer cancel()
 		select {
