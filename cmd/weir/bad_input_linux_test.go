@@ -78,7 +78,8 @@ func TestLargeStatementsThatUsersBringAreAnswered(t *testing.T) {
 	s.expect(
 		outsized{"insert", "CREATE TABLE x (a int PRIMARY KEY, b text, c numeric(9, 2), d date, e text); INSERT INTO x VALUES " +
 			copies(10_000, "(#, 'row #', #.5, '2020-01-01', gen_random_uuid())", ",") + "; SELECT sum(a), count(DISTINCT e) FROM x", "\n50005000,10000\n"},
-		outsized{"ids", countWhere + "a * 1000 IN (" + copies(50_000, "#", ",") + ")", "\n50\n"},
+		outsized{"values", "SELECT count(*), sum(a), max(b), sum(c) FROM (VALUES " + copies(90_000, "(#, 'row #', #.5)", ",") + ") v(a, b, c)", "\n90000,4050045000,row 9999,4050090000.0\n"},
+		outsized{"ids", countWhere + "a * 1000 IN (" + copies(200_000, "#", ",") + ")", "\n100\n"},
 		outsized{"pairs", countWhere + "(a, b) IN (" + copies(20_000, "(#, #)", ",") + ")", "\n6\n"},
 		outsized{"or", countWhere + copies(1000, "a = # AND s ~ '^#$' AND b = 0", " OR "), "\n14\n"},
 		outsized{"unions", hundredRows + "SELECT count(*) FROM (" + copies(500, "SELECT a FROM t WHERE a = #", " UNION ALL ") + ") u", "\n100\n"},
@@ -118,6 +119,7 @@ func TestOversizedStatementsAreRefused(t *testing.T) {
 
 func TestHugeValuesAreRefused(t *testing.T) {
 	const long, slow, xs = "longer than the 1GiB", "takes too long on one value", "repeat('x', n * 10000000)"
+	const collected = "aggregate for one group takes more than .*raise --memory"
 	s, _ := startBoundedServer(t)
 	defer s.wantUnharmed()
 	for _, c := range [][2]string{
@@ -131,6 +133,10 @@ func TestHugeValuesAreRefused(t *testing.T) {
 		{`'a' ~* repeat('[B-\x{1e942}]', n * 2400)`, "too complex"},
 		{xs + " LIKE '%' || repeat('x_', 10000) || 'y%'", slow},
 		{"(SELECT a @> a FROM (SELECT jsonb_agg(i) AS a FROM generate_series(1, 200000) i) l)", slow},
+		{"normalize(repeat('\ufdfa', n * 10000000), NFKD)", slow},
+		{"(SELECT string_agg(repeat('x', 1000) || i, ',') FROM generate_series(1, 2000000000) i)", collected},
+		{"(SELECT max(cardinality(a)) FROM (SELECT array_agg(repeat('x', 1000) || i) AS a FROM generate_series(1, 2000000000) i GROUP BY i > 9) l)", collected},
+		{"(SELECT max(length(a)) FROM (SELECT string_agg(repeat('x', 10000000) || i, '') OVER (ORDER BY i) AS a FROM generate_series(1, 30) i) l)", "out of memory"},
 	} {
 		s.expect(outsized{c[0], "SELECT " + c[0] + " FROM generate_series(1, 1) g(n)", c[1]})
 	}
@@ -145,6 +151,42 @@ func compressed[W io.WriteCloser](t *testing.T, open func(io.Writer) (W, error),
 	return out.Bytes()
 }
 
+func zstandard(w io.Writer) (*zstd.Encoder, error) { return zstd.NewWriter(w) }
+
+func TestFilesThatExpandToNothingAreRefused(t *testing.T) {
+	s, dir := startBoundedServer(t)
+	defer s.wantUnharmed()
+	for _, c := range []struct{ name, start, filler, options string }{
+		{"lines.csv", "a,b\n1,2\n", "\n", ""},
+		{"headless.csv", "", "\r\n", ""},
+		{"comments.csv", "a,b\n1,2\n", "# nothing\n", ", comment => '#'"},
+		{"spaces.json", `[{"a": 1},`, " ", ""},
+		{"ignored.json", "{\"a\": 1}\n", "x", ", ignore_errors => true"},
+	} {
+		path := filepath.Join(dir, c.name+".zst")
+		count := func(frames int) string {
+			filler := compressed(t, zstandard, bytes.Repeat([]byte(c.filler), 4<<20/len(c.filler)))
+			must(t, os.WriteFile(path, append(compressed(t, zstandard, []byte(c.start)), bytes.Repeat(filler, frames)...), 0o600))
+			return fmt.Sprintf("SELECT count(*) FROM read_%s('%s'%s)", filepath.Ext(c.name)[1:], path, c.options)
+		}
+		s.expect(outsized{c.name, count(1024), "of blank or skipped text"})
+		if c.options != "" {
+			s.expect(outsized{"a short " + c.name, count(2), "\n1\n"})
+		}
+	}
+}
+
+func TestColumnarBombsAreRefused(t *testing.T) {
+	s, dir := startBoundedServer(t)
+	defer s.wantUnharmed()
+	for _, format := range []string{"parquet", "arrow"} {
+		path := filepath.Join(dir, "bomb."+format)
+		weir(t, "sql", "--memory=2GiB", "--threads=1", "-c",
+			"COPY (SELECT repeat('x', n * 220000000) AS a FROM generate_series(1, 1) g(n)) TO '"+path+"' (COMPRESSION zstd)").end(0)
+		s.expect(outsized{format, "SELECT md5(a) FROM '" + path + "'", "--memory"})
+	}
+}
+
 func gzipped(w io.Writer) (*gzip.Writer, error) { return gzip.NewWriterLevel(w, gzip.BestSpeed) }
 
 func TestCompressionBombsAreRefused(t *testing.T) {
@@ -153,10 +195,8 @@ func TestCompressionBombsAreRefused(t *testing.T) {
 	// Both codecs read on through streams that follow one another, so each bomb is 4 GiB.
 	xs := bytes.Repeat([]byte("x"), 4<<20)
 	for suffix, compress := range map[string]func([]byte) []byte{
-		"gz": func(plain []byte) []byte { return compressed(t, gzipped, plain) },
-		"zst": func(plain []byte) []byte {
-			return compressed(t, func(w io.Writer) (*zstd.Encoder, error) { return zstd.NewWriter(w) }, plain)
-		},
+		"gz":  func(plain []byte) []byte { return compressed(t, gzipped, plain) },
+		"zst": func(plain []byte) []byte { return compressed(t, zstandard, plain) },
 	} {
 		for format, start := range map[string]string{"csv": "a\n", "json": `{"a": "`} {
 			path := filepath.Join(dir, "bomb."+format+"."+suffix)

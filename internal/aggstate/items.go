@@ -76,6 +76,9 @@ type Survey struct {
 	bytes, lead int
 }
 
+// Bytes returns the size of all leads and values.
+func (s *Survey) Bytes() int { return s.bytes }
+
 // Add looks at the whole items at the start of data, and returns their size. Order is checked
 // within data only, so the keys of several calls count as unsorted.
 func (s *Survey) Add(data []byte) (size int) {

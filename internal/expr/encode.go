@@ -140,6 +140,7 @@ func byteAt(c *invocation, i int) (int32, error) {
 var normalForms = map[string]norm.Form{"NFC": norm.NFC, "NFD": norm.NFD, "NFKC": norm.NFKC, "NFKD": norm.NFKD}
 
 func normalize(c *invocation, i int, w *kernel.Writer) error {
+	const stepsPerASCII, stepsPerOther = 4, 64 // for each byte that is given
 	text, form, known := c.text(0, i), norm.NFC, true
 	if len(c.args) == 2 {
 		form, known = normalForms[string(c.text(1, i))]
@@ -151,8 +152,14 @@ func normalize(c *invocation, i int, w *kernel.Writer) error {
 	if w.Put(text[:normal]); normal < len(text) {
 		var segments norm.Iter
 		for segments.Init(form, text[normal:]); !segments.Done(); {
-			w.Put(segments.Next())
+			segment, steps := segments.Next(), stepsPerASCII
+			if w.Put(segment); len(segment) > 1 {
+				steps = stepsPerOther * len(segment)
+			}
+			if !c.entry.proceed(steps) {
+				break
+			}
 		}
 	}
-	return nil
+	return c.entry.stopped
 }

@@ -26,6 +26,8 @@ const (
 	// What the decoders hold besides a window: tables, and one block.
 	gzipStateBytes = 128 << 10
 	zstdStateBytes = 1 << 20
+	// Filler may exceed the rows by maxFillerBytes, and by fillerPerByte for each byte of the file, which real comments stay within.
+	maxFillerBytes, fillerPerByte = 128 << 20, 20
 )
 
 // Text is the bytes of a text file, decompressed if need be. One goroutine may Read it.
@@ -124,6 +126,16 @@ func (t *Text) refuseForeign(head []byte) error {
 
 // Compressed reports whether the text can only be read from its start.
 func (t *Text) Compressed() bool { return t.codec != "none" }
+
+// CheckFiller refuses a file that expands to a great deal of nothing. Of the bytes that have been passed, filler were in no row.
+func (t *Text) CheckFiller(filler, passed int64) error {
+	filler = min(filler, passed)
+	if rows := passed - filler; filler-rows <= maxFillerBytes+fillerPerByte*t.file.Size {
+		return nil
+	}
+	return sqlerr.New(sqlerr.LimitExceeded, "%s: it expands to more than %s of blank or skipped text", t.file.Path, bytesize.Format(maxFillerBytes)).
+		WithHint("if the file is sound, decompress it first")
+}
 
 // DecoderBytes returns what reading will take of the Go heap: a whole number of pages.
 func (t *Text) DecoderBytes() int64 {

@@ -25,7 +25,7 @@ const (
 	// The rest collect the items of package aggstate, any number of which may be in one argument.
 
 	Items     // gives them as they are
-	Concat    // gives their values in order, as a string or a list
+	Concat    // gives their values in order, as a string or a list; a partial step gives the items
 	Quantiles // gives a list of the values at the call's Ranks
 )
 
@@ -41,7 +41,7 @@ func (f AggFunc) Steps() (partial, final AggFunc) {
 	switch {
 	case f == Count || f == CountRows:
 		return f, SumCounts
-	case f.Collects():
+	case f == Quantiles:
 		return Items, f
 	}
 	return f, f

@@ -69,6 +69,23 @@ func (n *sniffer) findHead(ctx context.Context) (*head, error) {
 				return nil, err
 			}
 			n.pos = n.start
+		} else if err := n.skipBlankBatches(ctx); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// skipBlankBatches passes over those in the window, from the present one on, since finding a dialect for each is slow.
+func (n *sniffer) skipBlankBatches(ctx context.Context) error {
+	for {
+		for _, r := range n.records {
+			n.filler += int64(len(n.rowText(r)) + 1)
+		}
+		// What is wrong with a row in this dialect may not be in the next.
+		failed := n.divide(ctx, sniffRows) != nil
+		if failed || n.pos == n.start || slices.ContainsFunc(n.records, func(r record) bool { return !n.isBlank(r) }) {
+			n.pos = n.start
+			return n.file.CheckFiller(n.filler, n.offset())
 		}
 	}
 }

@@ -34,6 +34,8 @@ type scanner struct {
 
 	index   index
 	afterCR bool
+	// filler counts the bytes that have been left out.
+	filler int64
 	// records lie in the text from start up to pos. regular says that all have width fields and no stray text.
 	records []record
 	start   int
@@ -69,7 +71,7 @@ func (s *scanner) open(ctx context.Context, file protocol.File, found *protocol.
 		s.memory.Free(s.shadow)
 		s.shadow = nil
 	}
-	s.found, s.afterCR, s.width = found, false, 0
+	s.found, s.afterCR, s.width, s.filler = found, false, 0, 0
 	return s.window.open(ctx, file, found)
 }
 
@@ -81,6 +83,9 @@ func (s *scanner) setDialect(d protocol.CSVDialect) {
 
 // next moves to a batch of up to most of the rows that start before the limit. It may be empty. At the end it reports false.
 func (s *scanner) next(ctx context.Context, most int) (bool, error) {
+	if err := s.file.CheckFiller(s.filler, s.offset()); err != nil {
+		return false, err
+	}
 	for s.offset() < s.limit {
 		if err := s.divide(ctx, most); err != nil || s.pos > s.start {
 			return err == nil, err
@@ -122,6 +127,7 @@ func (s *scanner) divide(ctx context.Context, most int) error {
 		halfBreak := s.afterCR && start == end && s.text[end] == '\n'
 		s.pos, s.afterCR = end+1, s.text[end] == '\r'
 		if halfBreak || s.blankStart[s.text[start]] && s.leavesOut(r, start) {
+			s.filler += int64(s.pos - start)
 			continue
 		}
 		s.records, s.regular = append(s.records, r), s.regular && int(r.fields) == s.width && !r.stray

@@ -47,6 +47,8 @@ type input struct {
 	next          int
 	layout        protocol.JSONLayout
 	state         state
+	// rowBytes is how much of the text since seek has been in rows.
+	rowBytes int64
 
 	// Line breaks from countedFrom up to the window have been counted. lineStart follows the last of them.
 	countedFrom, lineBreaks, lineStart int64
@@ -66,7 +68,7 @@ func (in *input) seek(start, limit int64, layout protocol.JSONLayout) {
 	if start > 0 {
 		in.state = inOthersLine
 	}
-	in.text, in.next, in.atEnd, in.stream = nil, 0, false, nil
+	in.text, in.next, in.atEnd, in.stream, in.rowBytes = nil, 0, false, nil, 0
 	in.countedFrom, in.lineBreaks, in.lineStart = in.offset, 0, 0
 }
 
@@ -99,6 +101,10 @@ func isEnd(err error) bool { return errors.Is(err, io.EOF) || errors.Is(err, io.
 func (in *input) fill() error {
 	if in.ctx.Err() != nil {
 		return context.Cause(in.ctx)
+	}
+	passed := in.offset + int64(in.next) - in.countedFrom
+	if err := in.source.CheckFiller(passed-in.rowBytes, passed); err != nil {
+		return err
 	}
 	if in.stream == nil {
 		if err := in.startStream(); err != nil {

@@ -45,6 +45,7 @@ func (in *input) row(table *keyTable, slots []token) (token, error) {
 		case !in.atEnd && reached+lookahead > len(in.text):
 			return token{}, nil
 		case end >= 0:
+			in.rowBytes += int64(end - start)
 			if in.next = end; in.state == beforeElement {
 				in.state = afterElement
 			}

@@ -72,6 +72,8 @@ type presenter struct {
 	out      frame.Frame
 	// joined holds a collection's pieces while it is finished, and scratch what its finisher needs.
 	joined, scratch buffer
+	// tally is nil but in a partial step that makes a string or a list.
+	tally *tally
 
 	next func() (driver.Step, error, bool)
 	stop func()
@@ -94,6 +96,9 @@ func newPresenter(b *frame.Bundle, op *protocol.Aggregate, output []types.Type, 
 				column: column, f: call.Func, items: frame.NewVector(b, types.Bytes), result: frame.NewVector(b, output[column]),
 				finisher: aggstate.Finisher{Ranks: call.Ranks, Result: output[column], Alloc: p.alloc, Scratch: p.scratch.take},
 			})
+		}
+		if op.Partial && call.Func == protocol.Concat && p.tally == nil {
+			p.tally = newTally(b, op, pool)
 		}
 	}
 	return p
@@ -151,6 +156,11 @@ func (p *presenter) Close() {
 
 // present gives the groups in as many frames as their values need.
 func (p *presenter) present(groups *frame.Frame) error {
+	if p.tally != nil {
+		if err := p.tally.add(groups); err != nil {
+			return err
+		}
+	}
 	for start := 0; start < groups.Len; {
 		n, err := p.fill(groups, start, groups.Len-start)
 		if n == 0 && errors.Is(err, frame.ErrFull) {
@@ -253,13 +263,16 @@ func (p *presenter) alloc(n int) ([]byte, error) {
 		return room, err
 	}
 	if room, err = p.patiently(func() ([]byte, error) { return p.heap.Alloc(n) }); errors.Is(err, memory.ErrShort) {
-		// Whatever takes the value next copies it, as does what stores or sends that.
-		const copies = 5
-		works := memory.LimitFor(p.pool.Capacity() + copies*int64(n))
-		return nil, sqlerr.New(sqlerr.OutOfMemory, "out of memory: the value of an aggregate for one group takes %s", bytesize.Format(int64(n))).
-			WithHint("raise --memory to %s or more", bytesize.Format(works))
+		return nil, valueTooLarge(p.pool, "", int64(n))
 	}
 	return room, err
+}
+
+func valueTooLarge(pool *memory.Pool, qualifier string, size int64) error {
+	// Whatever takes the value next copies it, as does what stores or sends that.
+	const copies = 5
+	return sqlerr.New(sqlerr.OutOfMemory, "out of memory: the value of an aggregate for one group takes %s%s", qualifier, bytesize.Format(size)).
+		WithHint("raise --memory to %s or more", bytesize.Format(memory.LimitFor(pool.Capacity()+copies*size)))
 }
 
 func (p *presenter) finishSpooled(c *presented, part int) ([]byte, error) {
