@@ -52,6 +52,7 @@ type query struct {
 	model      func(ids []int) []string
 }
 
+// The repeated notes change no answer. They take megabytes, so that the smaller pools often spill.
 var queries = []query{
 	{"join", "SELECT f.id, grade FROM %s JOIN " + things + " t ON t.id = f.ref ORDER BY 1", func(ids []int) (rows []string) {
 		for _, id := range ids {
@@ -83,7 +84,7 @@ var queries = []query{
 		}
 		return []string{fmt.Sprint(rows, sum)}
 	}},
-	{"aggregate", "SELECT note, count(*), sum(ref) FROM %s GROUP BY 1 ORDER BY 1", func(ids []int) (rows []string) {
+	{"aggregate", "SELECT note, count(*), sum(ref) FROM %s GROUP BY 1, repeat(note, 300) ORDER BY 1", func(ids []int) (rows []string) {
 		counts, sums := map[string]int{}, map[string]int{}
 		for _, id := range ids {
 			counts[noteOf(id)]++
@@ -94,7 +95,7 @@ var queries = []query{
 		}
 		return rows
 	}},
-	{"sort", "SELECT ref, id, note FROM %s ORDER BY ref DESC, id", func(ids []int) (rows []string) {
+	{"sort", "SELECT ref, id, note FROM %s ORDER BY ref DESC, id, repeat(note, 300)", func(ids []int) (rows []string) {
 		slices.SortFunc(ids, func(a, b int) int { return cmp.Or(refOf(b)-refOf(a), a-b) })
 		for _, id := range ids {
 			rows = append(rows, fmt.Sprintf("%d %d %s", refOf(id), id, noteOf(id)))
@@ -107,11 +108,12 @@ var queries = []query{
 		const n = 200_002
 		return []string{fmt.Sprint(n * (n + 1) * (2*n + 1) / 6)}
 	}},
-	{"window", "SELECT id, sum(id) OVER (PARTITION BY ref %% 50 ORDER BY id) FROM %s ORDER BY id", func(ids []int) (rows []string) {
-		sums := map[int]int{}
+	{"window", "SELECT id, sum(id) OVER (PARTITION BY ref %% 50 ORDER BY id), right(nth_value(repeat(note, 100), 1000) " +
+		"OVER (ORDER BY id ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING), 5) FROM %s ORDER BY id", func(ids []int) (rows []string) {
+		sums, nth := map[int]int{}, noteOf(ids[999])
 		for _, id := range ids {
 			sums[refOf(id)%50] += id
-			rows = append(rows, fmt.Sprint(id, sums[refOf(id)%50]))
+			rows = append(rows, fmt.Sprintf("%d %d %s", id, sums[refOf(id)%50], nth[len(nth)-5:]))
 		}
 		return rows
 	}},
