@@ -16,6 +16,7 @@ import (
 	"github.com/weirdb/weir/internal/server/httpapi"
 	"github.com/weirdb/weir/internal/sql"
 	"github.com/weirdb/weir/internal/syscatalog"
+	"github.com/weirdb/weir/internal/table"
 )
 
 const apiFile = "../../testdata/api.txt"
@@ -31,7 +32,7 @@ func TestTheAPIOnlyGrows(t *testing.T) {
 	coordinator := startServer(t, "coordinator")
 	worker := startServer(t, "worker", "--join", coordinator.gossip)
 	coordinator.awaitWorkers(worker)
-	offered := slices.Concat(goAPI(t), commandAPI(), sqlAPI(coordinator), nodeAPI(coordinator, true), nodeAPI(worker, false))
+	offered := slices.Concat(goAPI(t), commandAPI(), flaglessVariables, sqlAPI(coordinator), nodeAPI(coordinator, true), nodeAPI(worker, false))
 
 	if gone := without(promised, offered); len(gone) > 0 {
 		t.Errorf("these are promised, and have gone or changed; put them back:\n%s", strings.Join(gone, "\n"))
@@ -56,6 +57,9 @@ func without(entries, others []string) []string {
 		return found
 	})
 }
+
+// flaglessVariables are the environment variables that no flag stands for.
+var flaglessVariables = []string{"variable " + table.TokenVariable}
 
 // commandAPI has an entry for each spelling, variable and choice of a flag, so that a flag can gain one.
 func commandAPI() (entries []string) {

@@ -20,7 +20,8 @@ import (
 )
 
 const (
-	tokenVariable  = "WEIR_CATALOG_TOKEN"
+	// TokenVariable names the environment variable that has a REST catalog's bearer token.
+	TokenVariable  = "WEIR_CATALOG_TOKEN"
 	requestTimeout = 30 * time.Second
 	// maxRefusalBytes is how much of an error's body is read.
 	maxRefusalBytes = 16 << 10
@@ -52,7 +53,7 @@ type service struct {
 }
 
 func newREST(catalogURL string, s *store) *restRegistry {
-	r := &restRegistry{restClient{store: s, token: os.Getenv(tokenVariable)}}
+	r := &restRegistry{restClient{store: s, token: os.Getenv(TokenVariable)}}
 	var err error
 	if r.address, err = url.Parse(catalogURL); err != nil || r.address.Host == "" {
 		r.invalid = sqlerr.New(sqlerr.BadParameter, "--catalog is not a valid URL")
@@ -180,7 +181,7 @@ func (r *restClient) refusal(response *http.Response) error {
 	switch status := response.StatusCode; {
 	case status == http.StatusUnauthorized || status == http.StatusForbidden || status == statusTokenExpired:
 		err.Code = sqlerr.Forbidden
-		return refusal{status, err.WithHint("set %s to a token that it accepts", tokenVariable)}
+		return refusal{status, err.WithHint("set %s to a token that it accepts", TokenVariable)}
 	case status >= http.StatusInternalServerError || status == http.StatusRequestTimeout:
 		return unanswered{refusal{status, err}}
 	default:
