@@ -48,6 +48,7 @@ func TestAFullLobbyWaitsForAPlaceAndThenTakesTheEarliests(t *testing.T) {
 				t.Errorf("entered after %v, want %v", time.Since(start), want)
 			}
 		}
+		synctest.Wait()
 		for i, caller := range callers {
 			if caller.closed != (i == 1 || i == 5) {
 				t.Errorf("caller %d: closed is %t", i, caller.closed)
