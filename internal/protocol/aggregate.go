@@ -38,10 +38,10 @@ func (f AggFunc) Collects() bool { return f >= Items }
 
 // Steps returns the aggregates of a partial step, and of the step that combines its results.
 func (f AggFunc) Steps() (partial, final AggFunc) {
-	switch {
-	case f == Count || f == CountRows:
+	switch f {
+	case Count, CountRows:
 		return f, SumCounts
-	case f == Quantiles:
+	case Quantiles:
 		return Items, f
 	}
 	return f, f
