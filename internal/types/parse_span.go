@@ -121,8 +121,9 @@ func (s *spanSum) readPart(text string) (rest string, ok bool) {
 	case strings.HasPrefix(rest, ":"):
 		_, unsigned := cutSign(text)
 		micros, rest, ok := cutClock(unsigned)
-		s.overflow = s.overflow || micros < 0
-		s.micros = s.micros.Add(Int128From(micros).negatedIf(n.negative))
+		// A clock of 2^63 microseconds wraps. It is the least interval's, and the sum is checked at the end.
+		s.overflow = s.overflow || micros < 0 && micros != math.MinInt64
+		s.micros = s.micros.Add(Int128{Lo: uint64(micros)}.negatedIf(n.negative))
 		return rest, ok
 	case strings.HasPrefix(rest, "-") && n.fraction == "":
 		months, rest := cutDigits(rest[1:])
