@@ -128,6 +128,20 @@ func TestParametersAreValues(t *testing.T) {
 	}
 }
 
+func TestAParameterMayBeNamedLikeAKeyword(t *testing.T) {
+	for _, name := range strings.Fields("replace describe qualify ignore exclude rename try_cast table from group order format all") {
+		env := newEnv()
+		env.Params = map[string]sql.Param{name: {Value: types.IntValue(1), Type: types.Int32}}
+		mustBind(t, env, strings.ReplaceAll("SELECT 2 * ? nulls, (?) FROM (VALUES (1)) v(x) WHERE x = ? AND ? = x ORDER BY x + ? NULLS LAST", "?", ":"+name))
+		for _, text := range []string{"INSERT OR? INTO t VALUES (1)", "? INTO t VALUES (1)", "? SELECT 1", "SELECT ?(1 AS int)"} {
+			text = strings.ReplaceAll(text, "?", ":"+name)
+			if _, err := bind(t.Context(), env, text); err == nil || sqlerr.From(err, sqlerr.Internal).Code != sqlerr.Syntax {
+				t.Errorf("%s: %v", text, err)
+			}
+		}
+	}
+}
+
 func TestAnUnreadableColumnOnlyFailsItsReaders(t *testing.T) {
 	env := newEnv()
 	mustBind(t, env, "CREATE TEMP VIEW v AS SELECT * FROM t")

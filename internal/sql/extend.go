@@ -61,9 +61,14 @@ func standardize(text string) (string, extensions) {
 		},
 		clauses: []string{""},
 	}
-	for previous, t := range tokensOf(text) {
+	var previous token
+	for _, t := range tokensOf(text) {
+		// A parameter's name is no keyword, to this token's rules or to the next ones'.
+		if t.kind == tokenWord && previous.syntax == ":" && previous.start+1 == t.start && e.clauses[len(e.clauses)-1] != "[" {
+			t = token{kind: tokenParam, start: previous.start, text: ":" + t.text}
+		}
 		e.add(previous, t)
-		e.earlier = [2]token{e.earlier[1], previous}
+		e.earlier, previous = [2]token{e.earlier[1], previous}, t
 	}
 	return e.rewritten.String() + text[e.rewritten.Len():], e.found
 }
@@ -74,9 +79,6 @@ func (e *extender) add(previous, t token) {
 	clause := e.clauses[len(e.clauses)-1]
 	if t.kind == tokenWord {
 		e.found.unquoted[foldName(t.text)] = true
-	}
-	if t.kind == tokenWord && previous.syntax == ":" && previous.start+1 == t.start && clause != "[" {
-		t = token{kind: tokenParam, start: previous.start, text: ":" + t.text}
 	}
 	if previous.syntax == "describe" && clause == "" && !e.found.describes {
 		e.describe(previous, t)
@@ -148,7 +150,11 @@ func isPlainString(t token) bool {
 	return len(t.text) > 2 && t.text[0] == '\'' && strings.Count(t.text, "'")%2 == 0
 }
 
+// overwrite leaves alone what lies before an earlier stand-in's end: extensions overlap only in text that the parser refuses.
 func (e *extender) overwrite(t token, standIn string) {
+	if t.start < e.rewritten.Len() {
+		return
+	}
 	e.rewritten.WriteString(e.source[e.rewritten.Len():t.start])
 	e.rewritten.WriteString(standIn + strings.Repeat(" ", len(t.text)-len(standIn)))
 }
