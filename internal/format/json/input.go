@@ -35,8 +35,9 @@ type input struct {
 	// pageBytes is the usual size of page, if that is not bufferBytes.
 	pageBytes int64
 
-	ctx    context.Context
-	file   protocol.File
+	ctx  context.Context
+	file protocol.File
+	// source is nil under a LineDecoder, which sets stream itself.
 	source *format.Text
 	stream io.Reader
 	// plain says that the text is the file's own bytes, so that it can be read from anywhere.
@@ -102,9 +103,11 @@ func (in *input) fill() error {
 	if in.ctx.Err() != nil {
 		return context.Cause(in.ctx)
 	}
-	passed := in.offset + int64(in.next) - in.countedFrom
-	if err := in.source.CheckFiller(passed-in.rowBytes, passed); err != nil {
-		return err
+	if in.source != nil {
+		passed := in.offset + int64(in.next) - in.countedFrom
+		if err := in.source.CheckFiller(passed-in.rowBytes, passed); err != nil {
+			return err
+		}
 	}
 	if in.stream == nil {
 		if err := in.startStream(); err != nil {
