@@ -21,6 +21,7 @@ func (e entry) bytes() int64 { return memory.RoundUp(int64(e.size)) }
 // A partition's lock is held during its own I/O, and never during another's.
 type partition struct {
 	store    *Store
+	extent   spill.Extent
 	resident atomic.Int64
 	// lending is set while the lock's holder is asking the pool for memory.
 	lending atomic.Bool
@@ -97,7 +98,7 @@ func (p *partition) spill() bool {
 		if e.block == nil {
 			continue
 		}
-		place, err := p.store.write(e.block)
+		place, err := p.store.write(p, e.block)
 		if err != nil {
 			break
 		}

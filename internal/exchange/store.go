@@ -152,7 +152,7 @@ func (s *Store) add(part int, block row.Block, owner *memory.Reservation, mayBor
 	if err == nil && mayBorrow && owner.Give(block, s.memory) == nil {
 		e.block = block
 	} else if err == nil {
-		e.place, err = s.write(block)
+		e.place, err = s.write(s.all()[part], block)
 	}
 	if e.block == nil {
 		owner.Free(block)
@@ -241,11 +241,11 @@ func (s *Store) Close() {
 	s.file.Close()
 }
 
-func (s *Store) write(block row.Block) (place spill.Place, err error) {
+func (s *Store) write(p *partition, block row.Block) (place spill.Place, err error) {
 	if s.account.OnSpill != nil {
 		s.firstWrite.Do(s.account.OnSpill)
 	}
-	place, err = s.file.Append(block)
+	place, err = s.file.Append(block, &p.extent)
 	if err == nil && s.account.Spilled != nil {
 		s.account.Spilled.Add(int64(len(block)))
 	}

@@ -40,7 +40,7 @@ func sectorSum(sector []byte, offset int64) uint64 {
 // Append writes data at the start of a sector, and returns where. It is not for use beside Write.
 func (r *Run) Append(data []byte) (offset int64, err error) {
 	size := sectorsFor(int64(len(data))) * alignment
-	start, err := r.file.extend(size)
+	start, err := r.file.extend(size, nil)
 	if err != nil {
 		return 0, err
 	}

@@ -4,6 +4,7 @@
 package spill
 
 import (
+	"cmp"
 	"sync"
 	"sync/atomic"
 
@@ -14,8 +15,12 @@ import (
 	"github.com/weirdb/weir/internal/storage"
 )
 
-// alignment keeps ranges on file system blocks, so that discarding one frees all of it.
-const alignment = 4096
+const (
+	// alignment keeps ranges on file system blocks, so that discarding one frees all of it.
+	alignment = 4096
+	// maxExtentBytes is several times what the kernel reads ahead.
+	maxExtentBytes = 4 << 20
+)
 
 // Dir is a folder for spill files, with a limit on their total size.
 type Dir struct {
@@ -83,9 +88,26 @@ type Place struct {
 	sum    uint64
 }
 
-// Append writes a record and returns where.
-func (f *File) Append(record []byte) (Place, error) {
-	offset, err := f.extend(Footprint(len(record)))
+// An Extent keeps records that will be read together next to each other in one file, while others are being appended too.
+// The kernel then reads ahead, and their space is discarded in few calls. The zero value is ready, and the file's lock guards it.
+type Extent struct{ next, end, used int64 }
+
+// take finds room for size bytes. What it sets aside for later is a hole, and never more than it has used.
+func (e *Extent) take(size int64, fileEnd *int64) (offset int64) {
+	if e.next+size > e.end {
+		if e.end != *fileEnd {
+			e.next = *fileEnd
+		}
+		e.end = e.next + max(size, min(e.used, maxExtentBytes))
+		*fileEnd = e.end
+	}
+	e.next, e.used = e.next+size, e.used+size
+	return e.next - size
+}
+
+// Append writes a record and returns where. The extent may be nil.
+func (f *File) Append(record []byte, extent *Extent) (Place, error) {
+	offset, err := f.extend(Footprint(len(record)), extent)
 	if err != nil {
 		return Place{}, err
 	}
@@ -110,7 +132,7 @@ func (f *File) damaged() error {
 		WithHint("check that disk, or choose another with --spill-dir")
 }
 
-func (f *File) extend(size int64) (offset int64, err error) {
+func (f *File) extend(size int64, extent *Extent) (offset int64, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	d := f.dir
@@ -124,10 +146,8 @@ func (f *File) extend(size int64) (offset int64, err error) {
 	if err := d.charge(size); err != nil {
 		return 0, err
 	}
-	offset = f.end
-	f.end += size
 	f.held += size
-	return offset, nil
+	return cmp.Or(extent, &Extent{}).take(size, &f.end), nil
 }
 
 func (f *File) writeAt(data []byte, offset int64) error {
@@ -164,7 +184,7 @@ func (f *File) opened() storage.TempFile {
 	return f.temp
 }
 
-// Close deletes the file. No other call may be under way. It may be called again.
+// Close deletes the file, and ends the use of its extents. No other call may be under way. It may be called again.
 func (f *File) Close() {
 	f.mu.Lock()
 	defer f.mu.Unlock()

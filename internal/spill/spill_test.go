@@ -31,6 +31,45 @@ func (d *disk) WriteAt(p []byte, offset int64) (int, error) {
 	return copy(d.data[offset:], p), nil
 }
 
+func TestInterleavedRecordsStayNextToThoseOfTheirExtent(t *testing.T) {
+	const records = 1200
+	source := rand.NewChaCha8([32]byte{})
+	random := rand.New(source)
+	dir := NewDir(storage.Local{}, t.TempDir(), 0)
+	file := dir.NewFile()
+	defer file.Close()
+	extents := []*Extent{{}, {}, {}, nil}
+	written, ends := map[Place][]byte{}, map[*Extent]int64{}
+	var footprints int64
+	jumps := 0
+	for range records {
+		record, extent := make([]byte, 1+random.IntN(64<<10)), extents[random.IntN(len(extents))]
+		_, _ = source.Read(record)
+		place, err := file.Append(record, extent)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if extent != nil && place.Offset != ends[extent] {
+			jumps++
+		}
+		written[place], ends[extent] = record, place.Offset+Footprint(len(record))
+		footprints += Footprint(len(record))
+	}
+	if jumps > records/20 {
+		t.Errorf("%d records do not follow the one before", jumps)
+	}
+	if dir.Used() != footprints || file.end > 2*footprints {
+		t.Errorf("records of %d bytes count as %d, in a file of %d", footprints, dir.Used(), file.end)
+	}
+	for place, record := range written {
+		got := make([]byte, len(record))
+		if err := file.Read(got, place); err != nil || !bytes.Equal(got, record) {
+			t.Fatalf("the record at %d came back changed: %v", place.Offset, err)
+		}
+		file.Discard(place.Offset, Footprint(len(record)))
+	}
+}
+
 // A reading fills data with what one write put in a file.
 type reading func(data []byte) error
 
@@ -39,7 +78,7 @@ var ways = []func(*Dir) (func([]byte) (reading, error), func()){
 	func(dir *Dir) (func([]byte) (reading, error), func()) {
 		file := dir.NewFile()
 		return func(record []byte) (reading, error) {
-			place, err := file.Append(record)
+			place, err := file.Append(record, nil)
 			return func(into []byte) error { return file.Read(into, place) }, err
 		}, file.Close
 	},

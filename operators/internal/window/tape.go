@@ -119,7 +119,7 @@ func (p *pager) evict() []byte {
 		}
 		if pg.dirty {
 			p.unsave(pg)
-			place, err := p.file.Append(pg.data)
+			place, err := p.file.Append(pg.data, nil)
 			must(err)
 			p.spilled.Add(memory.PageSize)
 			pg.place, pg.saved, pg.dirty = place, true, false
