@@ -18,7 +18,7 @@ DIST ?= dist
 ASSEMBLY = ./internal/kernel ./internal/format/csv ./internal/format/parquet
 ONE_VARIANT = -run 'TestSLT/./tight/threads=4' .
 
-.PHONY: build static dist install-test test test-purego test-no-avx race fuzz lint bench cluster-up cluster-down cluster-test soak clean
+.PHONY: build static dist install-test test test-purego test-no-avx race fuzz linter lint bench cluster-up cluster-down cluster-test soak clean
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/weir ./cmd/weir
@@ -56,6 +56,10 @@ race:
 # FUZZTIME (5m) is for each target. FUZZ picks some of them.
 fuzz:
 	scripts/fuzz $(FUZZ_FLAGS)
+
+# Builds the linter ahead of its first use.
+linter:
+	$(GOLANGCI_LINT) version
 
 lint:
 	$(GOLANGCI_LINT) run

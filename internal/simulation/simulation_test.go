@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
@@ -14,7 +15,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed to simulate")
-	seeds     = flag.Uint64("seeds", 8, "how many seeds to simulate")
+	seeds     = flag.Uint64("seeds", 0, "how many seeds to simulate, if not 8, or 3 with -short")
 )
 
 const (
@@ -39,7 +40,11 @@ func TestSeeds(t *testing.T) {
 	writeData(t)
 	defer debug.SetGCPercent(debug.SetGCPercent(400)) // the heap is small, and collecting it took an eighth of the time
 	t.Setenv("GODEBUG", os.Getenv("GODEBUG")+",tracebacklabels=1")
-	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+	usual := uint64(8)
+	if testing.Short() {
+		usual = 3
+	}
+	for seed := *firstSeed; seed < *firstSeed+cmp.Or(*seeds, usual); seed++ {
 		// The label puts the command into the stacks of a panic, whichever goroutine it is on.
 		pprof.Do(t.Context(), pprof.Labels("replay", replay(seed)), func(context.Context) {
 			t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { simulate(t, seed) })
