@@ -101,17 +101,21 @@ func (laterBuild) NodeMeta(int) []byte             { return []byte{0, 0, 9999 >>
 func (laterBuild) LocalState(bool) []byte          { return nil }
 func (laterBuild) GetBroadcasts(int, int) [][]byte { return nil }
 
-func TestANodeOfAnotherVersionIsRefused(t *testing.T) {
-	t.Parallel()
+func startLaterBuild(t *testing.T) *memberlist.Memberlist {
 	config := memberlist.DefaultLocalConfig()
 	config.BindAddr, config.BindPort, config.Delegate, config.LogOutput = "127.0.0.1", 0, laterBuild{}, io.Discard
 	later, err := memberlist.Create(config)
 	must(t, err)
-	defer func() { _ = later.Shutdown() }()
+	t.Cleanup(func() { _ = later.Shutdown() })
+	return later
+}
 
-	startServer(t, "worker", "--secret=", "--join", later.LocalNode().Address()).awaitLog("the peer speaks protocol version 9999")
+// The two nodes meet different peers, since a shared one would tell the coordinator of the worker.
+func TestANodeOfAnotherVersionIsRefused(t *testing.T) {
+	t.Parallel()
+	startServer(t, "worker", "--secret=", "--join", startLaterBuild(t).LocalNode().Address()).awaitLog("the peer speaks protocol version 9999")
 	c := startServer(t, "coordinator", "--secret=")
-	_, err = later.Join([]string{c.gossip})
+	_, err := startLaterBuild(t).Join([]string{c.gossip})
 	must(t, err)
 	c.awaitLog("the peer speaks protocol version 9999")
 	c.awaitWorkers()
