@@ -72,8 +72,7 @@ func (st *statement) carryOut(bound sql.Statement, root *protocol.Node) error {
 		_, err := st.start(root)
 		return err
 	case *sql.Copy:
-		_, err := st.finish(root, func(f *frame.Frame) { st.result.Written = f.Columns[0].Value(0).Int() })
-		return err
+		return st.copyTo(bound.Tree.Copy.Path, root)
 	case *sql.Explain:
 		return st.explain(bound, root)
 	case *sql.Write:
@@ -216,6 +215,16 @@ func (st *statement) finish(root *protocol.Node, see func(*frame.Frame)) (*execu
 		}
 		see(f)
 	}
+}
+
+func (st *statement) copyTo(path string, root *protocol.Node) error {
+	if tables := st.result.tables.Catalog; tables != nil {
+		if err := tables.CheckReplace(st.result.ctx, path); err != nil {
+			return err
+		}
+	}
+	_, err := st.finish(root, func(f *frame.Frame) { st.result.Written = f.Columns[0].Value(0).Int() })
+	return err
 }
 
 func (st *statement) explain(bound *sql.Explain, root *protocol.Node) error {

@@ -114,9 +114,10 @@ type Catalog struct {
 	// invalid is what Config.Check found, and every call returns.
 	invalid error
 	// identity tells this catalog from others that use the same warehouse.
-	identity string
-	log      *slog.Logger
-	sweeps   sync.WaitGroup
+	identity     string
+	catalogFiles []string
+	log          *slog.Logger
+	sweeps       sync.WaitGroup
 
 	mu          sync.Mutex
 	recent      map[string]*metadata
@@ -128,7 +129,7 @@ type Catalog struct {
 func Open(config Config) *Catalog {
 	c := &Catalog{
 		store:   store{fs: config.FS, pool: config.Pool, cache: config.Cache, warehouse: absolute(config.Warehouse)},
-		invalid: config.Check(), identity: config.CatalogURL, log: config.Log,
+		invalid: config.Check(), identity: config.CatalogURL, catalogFiles: config.CatalogFiles(), log: config.Log,
 		recent: map[string]*metadata{}, sweeping: map[string]bool{},
 	}
 	if c.log == nil {
