@@ -14,22 +14,14 @@ import (
 	"github.com/weirdb/weir/coordinator"
 	"github.com/weirdb/weir/internal/embedded"
 	"github.com/weirdb/weir/internal/slt"
+	"github.com/weirdb/weir/internal/testtool"
 	"github.com/weirdb/weir/worker"
 )
 
-// outsideData holds files that other programs wrote. Its README says where they and their right answers come from.
-const outsideData = "../shared/data/"
-
-// outsideFiles returns a session within 256 MiB, and the files that match a pattern under outsideData.
+// outsideFiles returns a session within 256 MiB, and the outside files that match the patterns.
 func outsideFiles(t *testing.T, patterns ...string) (session *coordinator.Session, paths []string) {
-	if _, err := os.Stat(outsideData); err != nil {
-		t.Skipf("%s is absent", outsideData)
-	}
 	for _, pattern := range patterns {
-		matches, _ := filepath.Glob(outsideData + pattern)
-		if paths = append(paths, matches...); len(matches) == 0 {
-			t.Fatalf("no file matches %s", pattern)
-		}
+		paths = append(paths, testtool.DataFiles(t, pattern)...)
 	}
 	engine, err := embedded.Open(worker.Config{MemoryLimit: 256 << 20, Threads: 2, SpillDir: t.TempDir()}, embedded.Warehouse{})
 	must(t, err)
@@ -66,7 +58,7 @@ func TestOutsideFilesSurviveACopyToParquet(t *testing.T) {
 		return result.Columns
 	}
 	for _, path := range paths {
-		t.Run(strings.TrimPrefix(path, outsideData), func(t *testing.T) {
+		t.Run(filepath.Join(filepath.Base(filepath.Dir(path)), filepath.Base(path)), func(t *testing.T) {
 			original := rowsOf(t, session, "SELECT * FROM '%s'", path)
 			rowsOf(t, session, "COPY (SELECT * FROM '%s') TO '%s'", path, copied)
 			wantSameRows(t, rowsOf(t, session, "SELECT * FROM '%s'", copied), original)
@@ -111,7 +103,7 @@ func TestOtherWritersFilesMatchTheExpectedJSON(t *testing.T) {
 	const columns = `id::bigint, tiny::bigint, unsigned::bigint, ratio::float8, price::numeric(20,2), huge::numeric(38,3), flag, "Full Name",
 		category, day::date, seen::timestamp, seen_utc::timestamptz, tags::bigint[], (point).x::bigint, (point).label, point IS NULL`
 	session, paths := outsideFiles(t, "writers/p*")
-	want := rowsOf(t, session, "SELECT %s FROM '%swriters/expected.jsonl'", columns, outsideData)
+	want := rowsOf(t, session, "SELECT %s FROM '%s/writers/expected.jsonl'", columns, testtool.DataFolder(t))
 	for _, path := range paths {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			wantSameRows(t, rowsOf(t, session, "SELECT %s FROM '%s'", columns, path), want)

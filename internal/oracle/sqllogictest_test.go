@@ -12,20 +12,15 @@ import (
 	"github.com/weirdb/weir/internal/slt"
 	"github.com/weirdb/weir/internal/storage"
 	"github.com/weirdb/weir/internal/testcluster"
+	"github.com/weirdb/weir/internal/testtool"
 	"github.com/weirdb/weir/worker"
 )
 
-var (
-	sqllogictestFolder = flag.String("sqllogictest", "../../../shared/data/sqllogictest", "the folder with sqllogictest's .test files")
-	everyNth           = flag.Int("sqllogictest-every", 60, "run one in this many of sqllogictest's queries; 1 runs them all")
-)
+var everyNth = flag.Int("sqllogictest-every", 60, "run one in this many of sqllogictest's queries; 1 runs them all")
 
 // Every record that PostgreSQL passes, weir must pass.
 func TestSqllogictest(t *testing.T) {
-	paths, _ := filepath.Glob(filepath.Join(*sqllogictestFolder, "*.test"))
-	if len(paths) == 0 {
-		t.Skipf("%s has no .test files", *sqllogictestFolder)
-	}
+	paths := testtool.DataFiles(t, "sqllogictest/*.test")
 	postgres := startPostgres(t)
 	for _, path := range paths {
 		t.Run(filepath.Base(path), func(t *testing.T) {

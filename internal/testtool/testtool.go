@@ -1,5 +1,5 @@
-// Package testtool finds the outside programs that tests drive. Without one a test skips and says so, unless
-// WEIR_REQUIRE_TOOLS is set, as it is in CI: then the test fails.
+// Package testtool finds the outside programs that tests drive, and the outside files that they read. Without a program
+// a test skips and says so, unless WEIR_REQUIRE_TOOLS is set, as it is in CI: then the test fails.
 package testtool
 
 import (

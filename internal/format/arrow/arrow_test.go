@@ -19,6 +19,7 @@ import (
 
 	"github.com/weirdb/weir/frame"
 	"github.com/weirdb/weir/internal/frametest"
+	"github.com/weirdb/weir/internal/testtool"
 	"github.com/weirdb/weir/internal/types"
 )
 
@@ -218,9 +219,9 @@ func TestBadFilesAreRefusedByName(t *testing.T) {
 func TestOtherWritersAgree(t *testing.T) {
 	h, first := newHarness(t, roomy), ""
 	for _, name := range []string{"pyarrow.arrows", "pyarrow-lz4.arrow", "polars.arrows"} {
-		content, err := os.ReadFile("../../../../shared/data/writers/" + name)
-		if os.IsNotExist(err) {
-			t.Skip("../shared/data is absent")
+		content, err := os.ReadFile(testtool.DataFolder(t) + "/writers/" + name)
+		if err != nil {
+			t.Fatal(err)
 		}
 		got := h.read(content)
 		if first == "" {

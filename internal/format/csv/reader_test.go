@@ -19,6 +19,7 @@ import (
 	"github.com/weirdb/weir/internal/frametest"
 	"github.com/weirdb/weir/internal/nested"
 	"github.com/weirdb/weir/internal/protocol"
+	"github.com/weirdb/weir/internal/testtool"
 	"github.com/weirdb/weir/internal/types"
 )
 
@@ -235,17 +236,9 @@ func TestLaterSplitsBlameALongRow(t *testing.T) {
 	}
 }
 
-func sharedFiles(t *testing.T, pattern string) []string {
-	paths, _ := filepath.Glob("../../../../shared/data/" + pattern)
-	if len(paths) == 0 {
-		t.Skip("../shared/data is absent")
-	}
-	return paths
-}
-
 func TestSpectrum(t *testing.T) {
 	b := newBench(t)
-	for _, path := range sharedFiles(t, "csv-spectrum/*.csv") {
+	for _, path := range testtool.DataFiles(t, "csv-spectrum/*.csv") {
 		answer, err := os.ReadFile(strings.TrimSuffix(path, "csv") + "json")
 		must(t, err)
 		var got, want []map[string]string
@@ -268,7 +261,7 @@ func TestSpectrum(t *testing.T) {
 
 func TestRealFiles(t *testing.T) {
 	b := newBench(t)
-	for _, path := range sharedFiles(t, "real/*.csv") {
+	for _, path := range testtool.DataFiles(t, "real/*.csv") {
 		text, err := os.ReadFile(path)
 		must(t, err)
 		want, err := stdcsv.NewReader(strings.NewReader(string(text))).ReadAll()

@@ -15,17 +15,14 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 	parquetgo "github.com/parquet-go/parquet-go"
 
+	"github.com/weirdb/weir/internal/testtool"
 	"github.com/weirdb/weir/internal/types"
 )
 
 // outsideFiles returns the contents of the Parquet files by other writers.
 func outsideFiles(t *testing.T) map[string][]byte {
-	paths, _ := filepath.Glob("../../../../shared/data/*/*.parquet")
-	if len(paths) == 0 {
-		t.Skip("../shared/data is absent")
-	}
 	files := map[string][]byte{}
-	for _, path := range paths {
+	for _, path := range testtool.DataFiles(t, "*/*.parquet") {
 		data, err := os.ReadFile(path)
 		must(t, err)
 		files[strings.TrimSuffix(filepath.Base(path), ".parquet")] = data
@@ -93,7 +90,7 @@ func TestFilesByOtherWritersReadAsArrowReadsThem(t *testing.T) {
 
 func TestFilesGiveTheirExpectedValues(t *testing.T) {
 	files, pool := outsideFiles(t), newPool(t, 64<<20)
-	paths, _ := filepath.Glob("../../../../shared/data/parquet-testing/*_expect.csv")
+	paths := testtool.DataFiles(t, "parquet-testing/*_expect.csv")
 	for _, path := range paths {
 		expected, err := os.ReadFile(path)
 		must(t, err)
