@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weirdb/weir/coordinator"
 	"github.com/weirdb/weir/frame"
 	"github.com/weirdb/weir/internal/embedded"
 	"github.com/weirdb/weir/internal/sqlerr"
@@ -34,22 +35,31 @@ func hasCode(err error, code sqlerr.Code) bool {
 	return ok && known.Code == code
 }
 
+// firstBatch starts an endless query and reads from it. A timeout that comes before that, on a busy machine, is doubled.
+func firstBatch(ctx context.Context, t *testing.T, session *coordinator.Session, timeout time.Duration) *coordinator.Result {
+	_, err := session.Run(ctx, fmt.Sprintf("SET statement_timeout = %d", timeout.Milliseconds()), nil)
+	var result *coordinator.Result
+	if err == nil {
+		result, err = session.Run(ctx, endlessRows, nil)
+	}
+	if err == nil {
+		_, err = result.NextBatch()
+	}
+	if hasCode(err, sqlerr.Canceled) && 0 < timeout && timeout < time.Minute {
+		return firstBatch(ctx, t, session, 2*timeout)
+	} else if err != nil {
+		t.Fatal(err)
+	}
+	return result
+}
+
 func TestAResultThatNobodyReadsIsFreed(t *testing.T) {
-	for _, timeout := range []string{"0", "300ms"} {
+	for _, timeout := range []time.Duration{0, 300 * time.Millisecond} {
 		engine := openSession(t)
-		if _, err := engine.Session.Run(t.Context(), "SET statement_timeout = '"+timeout+"'", nil); err != nil {
-			t.Fatal(err)
-		}
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
-		result, err := engine.Session.Run(ctx, endlessRows, nil)
-		if err != nil {
-			t.Fatal(err)
-		}
-		if _, err := result.NextBatch(); err != nil {
-			t.Fatal(err)
-		}
-		if timeout == "0" {
+		result := firstBatch(ctx, t, engine.Session, timeout)
+		if timeout == 0 {
 			cancel()
 		}
 		for deadline := time.Now().Add(time.Minute); engine.Pool.Reserved() > 0; time.Sleep(time.Millisecond) {

@@ -57,10 +57,10 @@ func TestEveryPortOfANodeHasItsGuard(t *testing.T) {
 		}
 		slices.Sort(guarded)
 		s.await(fmt.Sprintf("it listens on just %q", guarded), func() bool { return slices.Equal(s.listeningPorts(), guarded) })
-		for _, wrong := range []string{"", nodeSecret} {
+		for _, wrong := range []string{"", secretOf(t)} {
 			s.wantTokenAsked(httpapi.Routes(coordinates), wrong)
 		}
-		for secret, admitted := range map[string]bool{"": false, clientToken: false, nodeSecret: true} {
+		for secret, admitted := range map[string]bool{"": false, clientToken: false, secretOf(t): true} {
 			dialer := transport.NewFlightDialer(transport.Security{Secret: secret})
 			if _, err := dialer.Dial(t.Context(), rpc); (err == nil) != admitted {
 				t.Errorf("RPC with the secret %q gave %v", secret, err)

@@ -28,6 +28,12 @@ const (
 	clientToken = "the-clients-token"
 )
 
+// secretOf keeps the clusters of parallel tests apart: a node may get the port of one that another test has killed.
+func secretOf(t testing.TB) string {
+	test, _, _ := strings.Cut(t.Name(), "/")
+	return nodeSecret + " in " + test
+}
+
 // A server is a node's process, on free loopback ports.
 type server struct {
 	*process
@@ -68,7 +74,7 @@ func startServerWith(t testing.TB, variables []string, args ...string) *server {
 	spill, err := filepath.EvalSymlinks(t.TempDir())
 	must(t, err)
 	p := weir(t, args...).with("WEIR_HTTP=127.0.0.1:0", "WEIR_GOSSIP=127.0.0.1:0", "WEIR_MEMORY="+nodeMemory, "WEIR_THREADS=1",
-		"WEIR_SPILL_DIR="+spill, "WEIR_SECRET="+nodeSecret, "WEIR_TOKEN="+clientToken).with(variables...)
+		"WEIR_SPILL_DIR="+spill, "WEIR_SECRET="+secretOf(t), "WEIR_TOKEN="+clientToken).with(variables...)
 	p.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	s := launch(t, p)
 	s.spill = spill

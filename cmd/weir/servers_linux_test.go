@@ -86,7 +86,7 @@ func TestAClusterWithTLS(t *testing.T) {
 
 func TestAWorkerWithAnotherSecretIsRefused(t *testing.T) {
 	c := startCluster(t, 0)
-	w := c.addWorker("--secret", nodeSecret+"!")
+	w := c.addWorker("--secret", secretOf(t)+"!")
 	w.awaitLog("do not have the same --secret")
 	c.awaitLog("do not have the same --secret")
 	c.awaitWorkers()

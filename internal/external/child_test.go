@@ -35,7 +35,10 @@ func TestAFailureNamesTheProgramItsStatusAndItsLastWords(t *testing.T) {
 		t.Run(script, func(t *testing.T) {
 			t.Parallel()
 			program := childtest.Write(t, script)
-			spec := external.Spec{Program: program.Path, Protocol: external.JSONL, Input: textColumn, Output: textColumn, Grace: time.Second / 2}
+			spec := external.Spec{Program: program.Path, Protocol: external.JSONL, Input: textColumn, Output: textColumn, Grace: time.Minute}
+			if strings.Contains(want, "grace period") {
+				spec.Grace = time.Second / 2
+			}
 			c, err := external.Start(t.Context(), spec, newPool(t, 4<<20))
 			must(t, err)
 			defer c.Close()

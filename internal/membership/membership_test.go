@@ -54,11 +54,12 @@ func (n *testNode) crash() {
 	n.stopGossip()
 }
 
-func newNode(id string) *testNode {
+// newNode has the test's own secret, since it may get a port to which a parallel test still gossips.
+func newNode(t *testing.T, id string) *testNode {
 	n := &testNode{self: protocol.Member{ID: id, RPC: id + ":1", HTTP: id + ":2"}}
 	coordinates := strings.HasPrefix(id, "coordinator")
 	n.List = newList(Config{
-		Role: Role{Coordinates: coordinates, Works: !coordinates}, Self: n.member, Secret: "shared",
+		Role: Role{Coordinates: coordinates, Works: !coordinates}, Self: n.member, Secret: t.Name(),
 		Bind: netip.MustParseAddrPort("127.0.0.1:0"), Advertise: "127.0.0.1", Log: slog.New(slog.NewTextHandler(n, nil)),
 	})
 	n.tick = 80 * time.Millisecond
@@ -67,7 +68,7 @@ func newNode(id string) *testNode {
 
 func startNode(t *testing.T, id string, changes ...func(*List)) *testNode {
 	t.Helper()
-	n := newNode(id)
+	n := newNode(t, id)
 	for _, change := range changes {
 		change(n.List)
 	}
@@ -246,7 +247,7 @@ func TestALongMessageIsNotReadToItsEnd(t *testing.T) {
 }
 
 func TestAnAddressTooLongForGossipIsRefused(t *testing.T) {
-	n := newNode("worker")
+	n := newNode(t, "worker")
 	n.self.RPC = strings.Repeat("x", 500)
 	if err := n.start(); err == nil || !strings.Contains(err.Error(), "too long") {
 		t.Fatalf("got %v", err)

@@ -120,8 +120,8 @@ func TestAStopReturnsWhileTheChildWaitsOnTheServer(t *testing.T) {
 			request := fmt.Sprintf("%s HTTP/1.0\r\nHost: %s\r\nContent-Length: %d\r\n\r\n%s", call.route, n.address, len(call.body), call.body)
 			for i := range *stops {
 				n.create("s", "foreach_batch", "caller", "args", []string{host, port, request}, "grace", "50ms").is(http.StatusCreated)
-				child.AwaitWedged(t, i+1)
-				if kind == "query" {
+				if kind == "query" { // the other calls are the stop, which may kill the child before it leaves its mark
+					child.AwaitWedged(t, i+1)
 					n.awaitWork()
 					n.call("POST /v1/streams/s/stop", "").is(http.StatusOK)
 				}
