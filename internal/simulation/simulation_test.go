@@ -38,7 +38,7 @@ func replay(seed uint64) string {
 
 func TestSeeds(t *testing.T) {
 	writeData(t)
-	defer debug.SetGCPercent(debug.SetGCPercent(400)) // the heap is small, and collecting it took an eighth of the time
+	defer debug.SetGCPercent(debug.SetGCPercent(400)) // the heap is small, and collecting it at the default pace takes an eighth of the time
 	t.Setenv("GODEBUG", os.Getenv("GODEBUG")+",tracebacklabels=1")
 	usual := uint64(8)
 	if testing.Short() {
