@@ -32,6 +32,9 @@ func (n *node) embedded(query, format string) string {
 }
 
 func TestEveryFormatIsWhatEmbeddedPrints(t *testing.T) {
+	if testing.Short() {
+		t.Skip("too slow under the race detector")
+	}
 	n := start(t)
 	for _, query := range []string{
 		`SELECT n, nullif(n % 3, 0)::smallint AS a, n::int AS b, n % 2 = 0 AS c, (n / 7.0)::real AS d, 'NaN'::float8 AS e,

@@ -139,6 +139,9 @@ func TestLongCommonPrefixes(t *testing.T) {
 }
 
 func TestRowsLargerThanAPage(t *testing.T) {
+	if testing.Short() {
+		t.Skip("too slow under the race detector")
+	}
 	long := strings.Repeat("x", 1<<20)
 	input := textRows(300, func(i int) string { return long[:i%3*i*7919%len(long)] + strconv.Itoa(i) })
 	for _, top := range []int64{0, 250} {
