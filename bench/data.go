@@ -50,7 +50,7 @@ func generate(name, scale, dir string) (err error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	db, err := openDuckDB()
+	db, err := openDuckDB("")
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,11 @@ import (
 	"strings"
 )
 
-const duckDBCommand = "run-duckdb"
+const (
+	duckDBCommand = "run-duckdb"
+	// duckDBFile, in the scratch folder, holds the tables that a case's setup makes.
+	duckDBFile = "stored.duckdb"
+)
 
 // postgresRules makes DuckDB follow weir's dialect where their defaults differ, and keeps it off the network.
 const postgresRules = `SET autoinstall_known_extensions = false;
@@ -21,8 +25,9 @@ SET TimeZone = 'UTC';`
 
 var returnsRows = regexp.MustCompile(`(?i)^\s*(select|with|values|\()`)
 
-func openDuckDB() (*sql.DB, error) {
-	db, err := sql.Open("duckdb", "")
+// openDuckDB takes an empty path for a database in memory.
+func openDuckDB(path string) (*sql.DB, error) {
+	db, err := sql.Open("duckdb", path)
 	if err != nil {
 		return nil, fmt.Errorf("%w; build with -tags duckdb, as make bench does", err)
 	}
@@ -37,7 +42,11 @@ func runInDuckDB(in io.Reader, scratch string) (err error) {
 	if err != nil {
 		return err
 	}
-	db, err := openDuckDB()
+	stored := filepath.Join(scratch, duckDBFile)
+	if _, err := os.Stat(stored); err != nil {
+		stored = ""
+	}
+	db, err := openDuckDB(stored)
 	if err != nil {
 		return err
 	}

@@ -56,7 +56,7 @@ func dispatch(args []string) error {
 func parseOptions(args []string) (o options, err error) {
 	cache, _ := os.UserCacheDir() // without one, the data goes in the working folder
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
-	suites := flags.String("suite", "tpch,everyday", "`suites`, separated by commas: tpch, tpcds, everyday, or the path of a case file")
+	suites := flags.String("suite", "tpch,everyday", "`suites`, separated by commas: tpch, tpcds, everyday, spilling, upsert, or the path of a case file")
 	limits := flags.String("memory", "256,1024,8192", "`limits` in MiB for both engines, separated by commas")
 	only := flags.String("only", "", "run only the cases whose name matches this `regexp`")
 	flags.Float64Var(&o.scale, "scale", 1, "scale factor of the data; 1 is about 300 MB of Parquet")

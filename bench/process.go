@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -37,21 +36,35 @@ type run struct {
 	err       error
 }
 
-// attempt runs a case in a new scratch folder. If it has an inspect section, that gives the answer.
+// attempt runs a case in a new scratch folder. Only its run section is measured, and its last section gives the answer.
 func (s suite) attempt(ctx context.Context, e engine, c benchCase, limitMiB int, o options) run {
 	scratch, err := os.MkdirTemp(o.data, "scratch")
 	if err != nil {
 		return run{err: err}
 	}
 	defer func() { _ = os.RemoveAll(scratch) }() // what stays is in the cache folder
-	sql := c.sections["run"]
-	if e == duckDB {
-		sql = cmp.Or(c.sections["duckdb run"], sql)
+	unmeasured := func(by engine, sql string) (answer string, err error) {
+		limit := limitMiB
+		if by == duckDB {
+			limit = unlimited
+		}
+		r := s.execute(ctx, by, sql, scratch, limit, o)
+		return r.answer, r.err
 	}
-	r := s.execute(ctx, e, sql, scratch, limitMiB, o)
+	if setup := c.sql(e, "setup"); setup != "" {
+		if e == duckDB {
+			setup = fmt.Sprintf("ATTACH %s AS stored;\nUSE stored;\n%s", literal(filepath.Join(scratch, duckDBFile)), setup)
+		}
+		if _, err := unmeasured(e, setup); err != nil {
+			return run{err: err}
+		}
+	}
+	r := s.execute(ctx, e, c.sql(e, "run"), scratch, limitMiB, o)
+	if verify := c.sections["verify"]; r.err == nil && verify != "" {
+		r.answer, r.err = unmeasured(e, verify)
+	}
 	if inspect := c.sections["inspect"]; r.err == nil && inspect != "" {
-		inspected := s.execute(ctx, duckDB, inspect, scratch, unlimited, o)
-		r.answer, r.err = inspected.answer, inspected.err
+		r.answer, r.err = unmeasured(duckDB, inspect)
 	}
 	return r
 }

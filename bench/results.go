@@ -27,11 +27,11 @@ type suiteResult struct {
 // and that run also brings the files into the page cache.
 func (s suite) measure(ctx context.Context, o options) (suiteResult, error) {
 	result := suiteResult{title: s.title, limitsMiB: o.limitsMiB}
-	fmt.Printf("\n%-24s %6s | %7s %7s %6s | %8s %7s %6s | %5s\n", s.title, "limit", "weir s", "CPU s", "MiB", "DuckDB s", "CPU s", "MiB", "ratio")
+	fmt.Printf("\n%-26s %6s | %7s %7s %6s | %8s %7s %6s | %5s\n", s.title, "limit", "weir s", "CPU s", "MiB", "DuckDB s", "CPU s", "MiB", "ratio")
 	for _, c := range s.cases {
 		want := s.attempt(ctx, duckDB, c, unlimited, o)
 		if want.err == nil && want.answer == "" {
-			want.err = errors.New("it gives no rows, and has no inspect section")
+			want.err = errors.New("it gives no rows, and has no verify or inspect section")
 		}
 		if want.err != nil {
 			return result, fmt.Errorf("%s has no answer to compare with: %w", c.name, want.err)
@@ -75,7 +75,7 @@ func printPair(name string, limitMiB int, p pair) {
 		}
 	}
 	ours, peer := p[weir], p[duckDB]
-	fmt.Printf("%-24s %6d | %7.2f %7.2f %6d | %8.2f %7.2f %6d |%s\n", name, limitMiB,
+	fmt.Printf("%-26s %6d | %7.2f %7.2f %6d | %8.2f %7.2f %6d |%s\n", name, limitMiB,
 		ours.wall.Seconds(), ours.cpu.Seconds(), ours.peakMiB, peer.wall.Seconds(), peer.cpu.Seconds(), peer.peakMiB, &end)
 }
 

@@ -2,8 +2,9 @@ package main
 
 import (
 	"context"
-	_ "embed"
+	"embed"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -11,8 +12,11 @@ import (
 	"strings"
 )
 
-//go:embed everyday.sql
-var everyday string
+//go:embed everyday.sql spilling.sql upsert.sql
+var caseFiles embed.FS
+
+// titles are those of the suites in caseFiles.
+var titles = map[string]string{"everyday": "Everyday queries", "spilling": "Queries that spill", "upsert": "Keyed writes"}
 
 // A suite is some cases, and the folder of the tables that they read.
 type suite struct {
@@ -20,13 +24,22 @@ type suite struct {
 	cases         []benchCase
 }
 
-// A benchCase holds SQL by section: "run", "duckdb run" and "inspect". README.md describes them.
+// A benchCase holds SQL by section. README.md describes them.
 type benchCase struct {
 	name     string
 	sections map[string]string
 }
 
+// sql returns an engine's wording of a section.
+func (c benchCase) sql(e engine, section string) string {
+	if own := c.sections["duckdb "+section]; e == duckDB && own != "" {
+		return own
+	}
+	return c.sections[section]
+}
+
 var (
+	sections    = []string{"setup", "duckdb setup", "run", "duckdb run", "verify", "inspect"}
 	caseLine    = regexp.MustCompile(`^-- case: (\S+)$`)
 	sectionLine = regexp.MustCompile(`^-- ([a-z ]+):$`)
 )
@@ -38,12 +51,13 @@ func loadSuite(ctx context.Context, name string, o options) (s suite, err error)
 	switch {
 	case generated:
 		s.title = set.title
-	case name == "everyday":
-		set, s.title, text = dataSets["tpch"], "Everyday queries", []byte(everyday)
+	case titles[name] != "":
+		set, s.title = dataSets["tpch"], titles[name]
+		text, _ = caseFiles.ReadFile(name + ".sql") // it is embedded
 	default:
 		set, s.title = dataSets["tpch"], filepath.Base(name)
 		if text, err = os.ReadFile(name); err != nil {
-			return s, fmt.Errorf("-suite takes tpch, tpcds, everyday or a file: %w", err)
+			return s, fmt.Errorf("-suite takes tpch, tpcds, everyday, spilling, upsert or a file: %w", err)
 		}
 	}
 	if s.tables, err = set.ensure(ctx, o); err != nil {
@@ -59,17 +73,20 @@ func loadSuite(ctx context.Context, name string, o options) (s suite, err error)
 	return s, err
 }
 
+// parseCases gives every case the sections that come before the first.
 func parseCases(text string) (cases []benchCase, err error) {
-	var section string
+	common, section := map[string]string{}, "setup"
+	current := common
 	for line := range strings.SplitSeq(text, "\n") {
 		if m := caseLine.FindStringSubmatch(line); m != nil {
-			cases, section = append(cases, benchCase{name: m[1], sections: map[string]string{}}), "run"
+			current, section = maps.Clone(common), "run"
+			cases = append(cases, benchCase{name: m[1], sections: current})
 		} else if m := sectionLine.FindStringSubmatch(line); m != nil {
-			if section = m[1]; !slices.Contains([]string{"run", "duckdb run", "inspect"}, section) {
-				return nil, fmt.Errorf("a case has no section %q: use run, duckdb run or inspect", section)
+			if section = m[1]; !slices.Contains(sections, section) {
+				return nil, fmt.Errorf("a case has no section %q: use %s", section, strings.Join(sections, ", "))
 			}
-		} else if len(cases) > 0 && line != "" && !strings.HasPrefix(line, "--") {
-			cases[len(cases)-1].sections[section] += line + "\n"
+		} else if line != "" && !strings.HasPrefix(line, "--") {
+			current[section] += line + "\n"
 		}
 	}
 	return cases, nil
