@@ -271,7 +271,8 @@ func (b *stageBuilder) aggregate(n *protocol.Node, op *protocol.Aggregate, stats
 			wanted[call.Arg] = true
 		}
 	}
+	tally := &aggregate.Tally{}
 	return b.over(n, wanted, func(env driver.Env, source driver.Stream) (driver.Stream, error) {
-		return aggregate.Partial(env, op, input.Types, n.Types, b.query.resources.Space.Pool, threads, source), nil
+		return aggregate.Partial(env, op, input.Types, n.Types, b.query.resources.Space.Pool, threads, tally, source), nil
 	})
 }

@@ -135,6 +135,8 @@ func TestHugeValuesAreRefused(t *testing.T) {
 		{"(SELECT a @> a FROM (SELECT jsonb_agg(i) AS a FROM generate_series(1, 200000) i) l)", slow},
 		{"normalize(repeat('\ufdfa', n * 10000000), NFKD)", slow},
 		{"(SELECT string_agg(repeat('x', 1000) || i, ',') FROM generate_series(1, 2000000000) i)", collected},
+		// Only the two threads together collect more than the pool.
+		{"(SELECT string_agg(repeat('x', 1000) || i, ',') FROM generate_series(1, 250000) i)", collected},
 		{"(SELECT max(cardinality(a)) FROM (SELECT array_agg(repeat('x', 1000) || i) AS a FROM generate_series(1, 2000000000) i GROUP BY i > 9) l)", collected},
 		{"(SELECT max(length(a)) FROM (SELECT string_agg(repeat('x', 10000000) || i, '') OVER (ORDER BY i) AS a FROM generate_series(1, 30) i) l)", "out of memory"},
 	} {

@@ -1,6 +1,8 @@
 package aggregate
 
 import (
+	"slices"
+
 	"github.com/weirdb/weir/internal/driver"
 	"github.com/weirdb/weir/internal/protocol"
 	"github.com/weirdb/weir/internal/types"
@@ -17,8 +19,8 @@ const (
 	partialCollection = 256 << 10
 )
 
-// Partial returns one thread's partial aggregation.
-func Partial(env driver.Env, op *protocol.Aggregate, input, output []types.Type, pool *memory.Pool, threads int, source driver.Stream) driver.Stream {
+// Partial returns one thread's partial aggregation. The threads of a step share a tally.
+func Partial(env driver.Env, op *protocol.Aggregate, input, output []types.Type, pool *memory.Pool, threads int, tally *Tally, source driver.Stream) driver.Stream {
 	g := newGrouper(env, op, input, output, pool, threads)
 	p := &policy{folder: g.folder}
 	g.limit, g.onFull, g.resolver.sketch = cachedGroups, p.onFull, &p.seen
@@ -30,7 +32,11 @@ func Partial(env driver.Env, op *protocol.Aggregate, input, output []types.Type,
 		g.limitCollections(partialCollection)
 		return nil
 	})
-	return work.Concat(start, work.Transform(work.Transform(source, g), newPresenter(env.Bundle, op, output, pool)))
+	presenter := newPresenter(env.Bundle, op, output, pool)
+	if slices.ContainsFunc(op.Calls, func(c protocol.AggCall) bool { return c.Func == protocol.Concat }) {
+		presenter.tally = tally.join(env.Bundle, op, pool)
+	}
+	return work.Concat(start, work.Transform(work.Transform(source, g), presenter))
 }
 
 // A policy decides, each time the partial table is full, how to fill the next one.

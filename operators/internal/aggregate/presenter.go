@@ -73,7 +73,7 @@ type presenter struct {
 	// joined holds a collection's pieces while it is finished, and scratch what its finisher needs.
 	joined, scratch buffer
 	// tally is nil but in a partial step that makes a string or a list.
-	tally *tally
+	tally *tallier
 
 	next func() (driver.Step, error, bool)
 	stop func()
@@ -96,9 +96,6 @@ func newPresenter(b *frame.Bundle, op *protocol.Aggregate, output []types.Type, 
 				column: column, f: call.Func, items: frame.NewVector(b, types.Bytes), result: frame.NewVector(b, output[column]),
 				finisher: aggstate.Finisher{Ranks: call.Ranks, Result: output[column], Alloc: p.alloc, Scratch: p.scratch.take},
 			})
-		}
-		if op.Partial && call.Func == protocol.Concat && p.tally == nil {
-			p.tally = newTally(b, op, pool)
 		}
 	}
 	return p

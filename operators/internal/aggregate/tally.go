@@ -1,6 +1,8 @@
 package aggregate
 
 import (
+	"sync"
+
 	"github.com/weirdb/weir/frame"
 	"github.com/weirdb/weir/internal/aggstate"
 	"github.com/weirdb/weir/internal/bytesize"
@@ -11,19 +13,18 @@ import (
 )
 
 const (
-	// A tally follows only collections of leastTallied bytes, and starts again once it has mostTallied of them.
+	// A Tally follows only collections of leastTallied bytes, and starts again once it has mostTallied of them.
 	leastTallied, mostTallied = 16 << 10, 512
 	// A value of up to quicklyCollected is left to the final step, whose refusal has its whole size.
 	quicklyCollected = 128 << 20
 )
 
-// A tally adds up what one thread's partial step has given for its largest groups, so that a string or a list
+// A Tally adds up what the threads of a partial step have given for their largest groups, so that a string or a list
 // that cannot be held is refused before the rest of it is collected. It may count too little, but never too much.
-type tally struct {
-	op     *protocol.Aggregate
-	pool   *memory.Pool
-	hashes []uint64
-	bytes  map[talliedValue]int64
+// The zero value is ready for use.
+type Tally struct {
+	mu    sync.Mutex
+	bytes map[talliedValue]int64
 	// longest is the largest item, which bounds the separator that a result leaves out.
 	longest int
 }
@@ -33,12 +34,24 @@ type talliedValue struct {
 	call      int
 }
 
-func newTally(b *frame.Bundle, op *protocol.Aggregate, pool *memory.Pool) *tally {
-	return &tally{op: op, pool: pool, hashes: frame.Scratch[uint64](b, b.Rows()), bytes: map[talliedValue]int64{}}
+// A tallier is one thread's way into a Tally.
+type tallier struct {
+	*Tally
+	op     *protocol.Aggregate
+	pool   *memory.Pool
+	hashes []uint64
+}
+
+// join starts the count again, since the thread may be that of a recursion's next round, whose groups are others.
+func (t *Tally) join(b *frame.Bundle, op *protocol.Aggregate, pool *memory.Pool) *tallier {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.bytes = map[talliedValue]int64{}
+	return &tallier{Tally: t, op: op, pool: pool, hashes: frame.Scratch[uint64](b, b.Rows())}
 }
 
 // add takes a frame of the table's groups.
-func (t *tally) add(groups *frame.Frame) error {
+func (t *tallier) add(groups *frame.Frame) error {
 	keys, hashed := len(t.op.Keys), false
 	for i, call := range t.op.Calls {
 		if call.Func != protocol.Concat {
@@ -61,11 +74,13 @@ func (t *tally) add(groups *frame.Frame) error {
 	return nil
 }
 
-func (t *tally) count(value talliedValue, state *collection) error {
+func (t *tallier) count(value talliedValue, state *collection) error {
 	var survey aggstate.Survey
 	for items := range state.pieces {
 		survey.Add(items)
 	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	if _, known := t.bytes[value]; !known && len(t.bytes) == mostTallied {
 		clear(t.bytes)
 	}
