@@ -288,6 +288,17 @@ func TestNoStatementReachesTheServersOwnFiles(t *testing.T) {
 	for _, folder := range []string{"/aws", "/lake", "/lake/w", "/lake/w/streams"} {
 		f.refuses(s, "/v1/sql", strings.ReplaceAll(folderForms[0], "PATH", f.in+folder))
 	}
+	files, _ := filepath.Glob(f.in + "/lake/w/t-*/data/*.parquet")
+	if len(files) != 1 {
+		t.Fatalf("the table has the files %q", files)
+	}
+	data := filepath.Dir(files[0])
+	for _, path := range []string{files[0], files[0] + "/.", data + "/absent/../" + filepath.Base(files[0])} {
+		f.refuses(s, "/v1/sql", "COPY (SELECT 1) TO '"+path+"' (FORMAT csv)")
+	}
+	for _, folder := range []string{data, filepath.Dir(data), filepath.Dir(data) + "/absent/../data"} {
+		f.refuses(s, "/v1/sql", strings.ReplaceAll(folderForms[0], "PATH", folder))
+	}
 	if got := s.answer("SELECT n FROM t UNION ALL SELECT n FROM '" + f.in + "/lake/**/*.parquet'"); got != "n\n7\n7\n" {
 		t.Errorf("got %q", got)
 	}

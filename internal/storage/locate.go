@@ -27,6 +27,17 @@ func (c *Confined) locate(path string) (*os.Root, string, error) {
 	return opened, name, err
 }
 
+// Resolve returns the clean absolute path, without links, at which a Confined would look for a local path.
+// It is also the kernel's, if the kernel finds the path.
+func Resolve(path string) (string, error) {
+	workingDir, err := syscall.Getwd()
+	if err != nil && !filepath.IsAbs(path) {
+		return "", err
+	}
+	everywhere := Confined{workingDir: workingDir, roots: []*root{{name: "/"}}}
+	return everywhere.followLinks(path)
+}
+
 // followLinks resolves every link and ".." in path. A name that cannot be read is taken as it stands.
 func (c *Confined) followLinks(path string) (string, error) {
 	if len(path) > maxPathBytes {

@@ -3,11 +3,11 @@ package table
 import (
 	"context"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/weirdb/weir/internal/sqlerr"
+	"github.com/weirdb/weir/internal/storage"
 )
 
 // CheckReplace refuses a path whose replacement would damage the warehouse: one that is, holds or lies in
@@ -28,17 +28,21 @@ func (c *Catalog) CheckReplace(ctx context.Context, path string) error {
 }
 
 func (c *Catalog) keeps(target string) bool {
-	overlaps := func(kept string) bool { return target == kept || within(target, kept) || within(kept, target) }
-	if slices.ContainsFunc(c.catalogFiles, func(file string) bool { return overlaps(resolved(file)) }) {
+	overlaps := func(path string) bool {
+		kept := resolved(path)
+		return target == kept || within(target, kept) || within(kept, target)
+	}
+	if slices.ContainsFunc(c.catalogFiles, overlaps) {
 		return true
 	}
 	warehouse := resolved(c.warehouse)
 	if warehouse == "" {
 		return false
+	} else if target == warehouse || !within(warehouse, target) {
+		return overlaps(warehouse)
 	}
-	warehouse = strings.TrimSuffix(warehouse, "/")
-	top, _, _ := strings.Cut(strings.TrimPrefix(target, warehouse+"/"), "/")
-	return within(warehouse, target) && isFolderName(top) || overlaps(warehouse+"/views/metadata") || overlaps(warehouse+"/loose")
+	top, _, _ := strings.Cut(strings.TrimPrefix(target[len(warehouse):], "/"), "/")
+	return isFolderName(top) || overlaps(warehouse+"/views/metadata") || overlaps(warehouse+"/loose")
 }
 
 // resolved returns a path without links, or "" if nothing local is there.
@@ -46,9 +50,12 @@ func resolved(path string) string {
 	if path == "" || isRemote(path) {
 		return absolute(path)
 	}
-	if dir, err := os.Getwd(); err == nil && !filepath.IsAbs(path) {
-		path = dir + "/" + path // not cleaned, since ".." may follow a link
+	path, err := storage.Resolve(path)
+	if err == nil {
+		_, err = os.Lstat(path)
 	}
-	path, _ = filepath.EvalSymlinks(path) // it is empty on error
+	if err != nil {
+		return ""
+	}
 	return path
 }

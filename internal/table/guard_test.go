@@ -56,6 +56,11 @@ func TestCopyDoesNotReplaceTheWarehousesFiles(t *testing.T) {
 	e.replaces("lake/w2")
 }
 
+func TestCopyReplacesAFolderNamedViewsIfNoViewIsStored(t *testing.T) {
+	t.Chdir(t.TempDir())
+	start(t, ".", "").replaces("views")
+}
+
 func TestCopyDoesNotReplaceAWarehouseInABucket(t *testing.T) {
 	bucket, local := s3test.Start(t), t.TempDir()
 	e := start(t, s3test.URL+"/lake/w", "sqlite:"+local+"/catalog.db")
