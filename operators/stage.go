@@ -271,7 +271,7 @@ func (b *stageBuilder) aggregate(n *protocol.Node, op *protocol.Aggregate, stats
 			wanted[call.Arg] = true
 		}
 	}
-	tally := &aggregate.Tally{}
+	tally := aggregate.NewTally()
 	return b.over(n, wanted, func(env driver.Env, source driver.Stream) (driver.Stream, error) {
 		return aggregate.Partial(env, op, input.Types, n.Types, b.query.resources.Space.Pool, threads, tally, source), nil
 	})

@@ -21,7 +21,6 @@ const (
 
 // A Tally adds up what the threads of a partial step have given for their largest groups, so that a string or a list
 // that cannot be held is refused before the rest of it is collected. It may count too little, but never too much.
-// The zero value is ready for use.
 type Tally struct {
 	mu    sync.Mutex
 	bytes map[talliedValue]int64
@@ -42,11 +41,10 @@ type tallier struct {
 	hashes []uint64
 }
 
-// join starts the count again, since the thread may be that of a recursion's next round, whose groups are others.
+// NewTally returns the tally for one run of a partial step.
+func NewTally() *Tally { return &Tally{bytes: map[talliedValue]int64{}} }
+
 func (t *Tally) join(b *frame.Bundle, op *protocol.Aggregate, pool *memory.Pool) *tallier {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.bytes = map[talliedValue]int64{}
 	return &tallier{Tally: t, op: op, pool: pool, hashes: frame.Scratch[uint64](b, b.Rows())}
 }
 
