@@ -139,12 +139,13 @@ func TestLongCommonPrefixes(t *testing.T) {
 }
 
 func TestRowsLargerThanAPage(t *testing.T) {
+	rows := 300
 	if testing.Short() {
-		t.Skip("too slow under the race detector")
+		rows = 100
 	}
 	long := strings.Repeat("x", 1<<20)
-	input := textRows(300, func(i int) string { return long[:i%3*i*7919%len(long)] + strconv.Itoa(i) })
-	for _, top := range []int64{0, 250} {
+	input := textRows(rows, func(i int) string { return long[:i%3*i*7919%len(long)] + strconv.Itoa(i) })
+	for _, top := range []int64{0, int64(rows) * 5 / 6} {
 		r := newRig(t.TempDir(), textAndIndex, top, byFirst)
 		if r.check(t, 10<<20, input); r.merges == 0 {
 			t.Error("the large rows went through no intermediate merge")
