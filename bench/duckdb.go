@@ -51,6 +51,10 @@ func runInDuckDB(in io.Reader, scratch string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
+	if stored != "" {
+		// A commit is durable without it, and weir leaves its compaction for later too.
+		script = append([]byte("PRAGMA disable_checkpoint_on_shutdown;\n"), script...)
+	}
 	for statement := range strings.SplitSeq(string(script), ";\n") {
 		if returnsRows.MatchString(statement) {
 			err = printRows(db, statement, filepath.Join(scratch, "duckdb-rows.csv"))
