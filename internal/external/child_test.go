@@ -35,9 +35,9 @@ func TestAFailureNamesTheProgramItsStatusAndItsLastWords(t *testing.T) {
 		t.Run(script, func(t *testing.T) {
 			t.Parallel()
 			program := childtest.Write(t, script)
-			spec := external.Spec{Program: program.Path, Protocol: external.JSONL, Input: textColumn, Output: textColumn, Grace: time.Minute}
-			if strings.Contains(want, "grace period") {
-				spec.Grace = time.Second / 2
+			spec := external.Spec{Program: program.Path, Protocol: external.JSONL, Input: textColumn, Output: textColumn, Grace: time.Second / 2}
+			if strings.Contains(want, "exit status 0") { // it must get to its own end, on a busy machine too
+				spec.Grace = time.Minute
 			}
 			c, err := external.Start(t.Context(), spec, newPool(t, 4<<20))
 			must(t, err)
